@@ -85,6 +85,25 @@ class RemoteLakeFailuresTest {
           .isInstanceOf(CommitFailedException.class);
       site.pipeline.step("DELETE FROM t WHERE id = 2");
       assertThat(site.pipeline.lake().copies("t")).isOne();
+
+      Table empty =
+          site.pipeline
+              .lake()
+              .open()
+              .catalog()
+              .createTable(TableIdentifier.of("public", "empty"), table.schema());
+      TableOperations ofEmpty = ((HasTableOperations) empty).operations();
+      for (String fence : List.of("second primary", "third primary")) {
+        TableMetadata before = ofEmpty.current();
+        TableMetadata first =
+            TableMetadata.buildFrom(before)
+                .setBranchSnapshot(empty.newFastAppend().apply(), "main")
+                .build();
+        TableFence.set(empty, site.pipeline.name(), fence);
+        assertThatThrownBy(() -> ofEmpty.commit(before, first))
+            .isInstanceOf(CommitFailedException.class);
+        assertThat(ofEmpty.refresh().currentSnapshot()).isNull();
+      }
     }
   }
 

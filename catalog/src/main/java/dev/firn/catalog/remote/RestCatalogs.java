@@ -3,6 +3,7 @@ package dev.firn.catalog.remote;
 import dev.firn.catalog.concurrent.RequestLimit;
 import dev.firn.catalog.concurrent.StallLimit;
 import dev.firn.catalog.storage.LakeStorage;
+import dev.firn.catalog.table.TableFence;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
@@ -145,6 +146,9 @@ final class RestCatalogs {
       TableMetadata base, UpdateTableRequest request) {
     Set<String> refs = new TreeSet<>(base.refs().keySet());
     refs.add(SnapshotRef.MAIN_BRANCH);
+    if (base.currentSnapshot() == null) {
+      refs.add(TableFence.BRANCH);
+    }
     for (MetadataUpdate update : request.updates()) {
       if (update instanceof MetadataUpdate.SetSnapshotRef set) {
         refs.add(set.name());

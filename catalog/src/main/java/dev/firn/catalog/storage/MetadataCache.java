@@ -1,8 +1,11 @@
 package dev.firn.catalog.storage;
 
+import com.fasterxml.jackson.core.JsonParser;
+import com.fasterxml.jackson.core.JsonToken;
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import dev.firn.catalog.concurrent.Overlap;
+import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
@@ -14,6 +17,9 @@ import java.util.Objects;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.zip.GZIPInputStream;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.exceptions.NotFoundException;
 import org.apache.iceberg.io.ByteBufferInputStream;
 import org.apache.iceberg.io.DelegateFileIO;
 import org.apache.iceberg.io.FileIO;
@@ -23,6 +29,7 @@ import org.apache.iceberg.io.OutputFile;
 import org.apache.iceberg.io.SeekableInputStream;
 import org.apache.iceberg.io.SupportsBulkOperations;
 import org.apache.iceberg.io.SupportsPrefixOperations;
+import org.apache.iceberg.util.JsonUtil;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -97,6 +104,18 @@ public final class MetadataCache implements DelegateFileIO {
       }
     }
     Overlap.forEach(missing, file -> file.length, CachedFile::content);
+  }
+
+  /** Drops a table's entries, so that a damaged file is read again once it has been restored. */
+  public static void forget(Table table) {
+    FileIO io =
+        table.io() instanceof RoutingFileIO routing
+            ? LakeStorage.of(routing.properties()).local()
+            : table.io();
+    if (io instanceof MetadataCache cache) {
+      String prefix = table.location() + "/";
+      cache.contents.asMap().keySet().removeIf(location -> location.startsWith(prefix));
+    }
   }
 
   public LakeUsage usage() {
@@ -253,12 +272,28 @@ public final class MetadataCache implements DelegateFileIO {
 
     private byte[] loadIntoCache() {
       byte[] bytes = load();
+      if (location().endsWith(".metadata.json") && !isJsonObject(bytes)) {
+        // After any other exception Iceberg would read it again, for a minute and a half.
+        throw new NotFoundException("The file is damaged: %s", location());
+      }
       if (bytes.length <= maxEntryBytes) {
         contents.put(location(), bytes);
       } else {
         oversized = bytes;
       }
       return bytes;
+    }
+
+    private boolean isJsonObject(byte[] bytes) {
+      InputStream raw = new ByteArrayInputStream(bytes);
+      try (InputStream text =
+              location().endsWith(".gz.metadata.json") ? new GZIPInputStream(raw) : raw;
+          JsonParser json = JsonUtil.factory().createParser(text)) {
+        return json.nextToken() == JsonToken.START_OBJECT
+            && json.skipChildren().currentToken() == JsonToken.END_OBJECT;
+      } catch (IOException e) {
+        return false;
+      }
     }
 
     private byte[] load() {

@@ -1,5 +1,6 @@
 package dev.firn.catalog.table;
 
+import java.util.List;
 import java.util.Map;
 import org.apache.iceberg.SnapshotRef;
 import org.apache.iceberg.Table;
@@ -11,9 +12,12 @@ import org.apache.iceberg.TableMetadata;
  *
  * <p>A writer compares the fence before each attempt. An attempt that is already on its way loses
  * the catalog's compare-and-set. A REST catalog compares only branches, so the main branch also
- * gets an empty snapshot, if there is one.
+ * gets an empty snapshot. A table that has no main branch yet gets it on {@link #BRANCH}.
  */
 public final class TableFence {
+  /** Stands in for the main branch until the table's first commit, which removes it. */
+  public static final String BRANCH = "firn-fence";
+
   private TableFence() {}
 
   /** The pipeline's last fence in a table, or an empty text. */
@@ -29,14 +33,25 @@ public final class TableFence {
           if (of(base, pipeline).equals(fence)) {
             return base;
           }
-          TableMetadata.Builder next =
-              TableMetadata.buildFrom(base).setProperties(Map.of(property(pipeline), fence));
-          if (base.currentSnapshot() != null) {
-            // If the table has changed since it was loaded, the catalog refuses this attempt.
-            next.setBranchSnapshot(table.newFastAppend().apply(), SnapshotRef.MAIN_BRANCH);
-          }
-          return next.build();
+          // If the table has changed since it was loaded, the catalog refuses this attempt.
+          return TableMetadata.buildFrom(withoutBranch(base))
+              .setProperties(Map.of(property(pipeline), fence))
+              .setBranchSnapshot(
+                  table.newFastAppend().apply(),
+                  base.currentSnapshot() == null ? BRANCH : SnapshotRef.MAIN_BRANCH)
+              .build();
         });
+  }
+
+  /** The table without {@link #BRANCH} and its snapshot. */
+  public static TableMetadata withoutBranch(TableMetadata table) {
+    SnapshotRef branch = table.ref(BRANCH);
+    return branch == null
+        ? table
+        : TableMetadata.buildFrom(table)
+            .removeRef(BRANCH)
+            .removeSnapshots(List.of(branch.snapshotId()))
+            .build();
   }
 
   private static String property(String pipeline) {

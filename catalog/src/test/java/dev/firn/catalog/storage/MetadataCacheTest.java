@@ -71,7 +71,7 @@ class MetadataCacheTest {
 
   @Test
   void aCachedStreamSeeksAndEnds() throws IOException {
-    String location = write("v1.metadata.json", new byte[] {1, 2, -3});
+    String location = write("v1.avro", new byte[] {1, 2, -3});
     try (SeekableInputStream stream =
         new MetadataCache(storage, 1 << 20).newInputFile(location, 3).newStream()) {
       stream.seek(2);

@@ -2,6 +2,7 @@ package dev.firn.engine.checkpoint;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
+import dev.firn.catalog.failure.Failures;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.LakeTableResolver;
@@ -47,8 +48,9 @@ public final class SourceStateReader {
       Map<TableName, TableFingerprint> staged = new HashMap<>();
       LakeTableResolver resolver = new LakeTableResolver(lake, settings);
       Set<TableIdentifier> unloadable = new HashSet<>();
-      for (LakeTable table :
-          loadTables(resolver, last.map(Checkpoint::tableNames).orElse(List.of()), unloadable)) {
+      List<String> checkpointed = last.map(Checkpoint::tableNames).orElse(List.of());
+      Runnable requireLake = () -> CheckpointTable.table(lake, settings.name());
+      for (LakeTable table : loadTables(resolver, checkpointed, unloadable, requireLake)) {
         TableState state = table.state();
         if (!state.fingerprint().isEmpty()) {
           fingerprints.put(table.source(), state.fingerprint());
@@ -80,9 +82,16 @@ public final class SourceStateReader {
     }
   }
 
-  /** Leaves out those of the checkpoint's tables that cannot be loaded, and adds them to a set. */
+  /**
+   * Leaves out those of the checkpoint's tables that cannot be loaded, and adds them to a set.
+   *
+   * @param requireLake throws if the whole lake fails
+   */
   private static List<LakeTable> loadTables(
-      LakeTableResolver resolver, List<String> checkpointed, Set<TableIdentifier> unloadable) {
+      LakeTableResolver resolver,
+      List<String> checkpointed,
+      Set<TableIdentifier> unloadable,
+      Runnable requireLake) {
     List<LakeTable> tables = new ArrayList<>();
     boolean loaded = succeeds(() -> tables.addAll(resolver.pipelineTables()));
     Set<String> suspects = new HashSet<>(checkpointed);
@@ -97,6 +106,7 @@ public final class SourceStateReader {
     for (String name : suspects) {
       TableIdentifier id = TableIdentifier.parse(name);
       if (!succeeds(() -> resolver.findById(id).ifPresent(LakeTable::state))) {
+        requireLake.run();
         resolver.setAside(id);
         unloadable.add(id);
       }
@@ -109,8 +119,11 @@ public final class SourceStateReader {
     try {
       read.run();
       return true;
-    } catch (FirnException.OutsideFailure outage) {
-      throw outage;
+    } catch (FirnException.OutsideFailure e) {
+      if (Failures.isServerError(e)) {
+        return false;
+      }
+      throw e;
     } catch (RuntimeException e) {
       return false;
     }

@@ -11,6 +11,7 @@ import dev.firn.engine.config.PipelineSettings;
 import dev.firn.source.config.TableRule;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -50,6 +51,8 @@ public final class LakeTableResolver {
   private static final Set<String> RESERVED_NAMESPACES =
       Set.of(LakeSettings.META_NAMESPACE, "information_schema", "system");
 
+  private static final Duration SLOW_LOAD = Duration.ofSeconds(1);
+
   private record NewTable(TableIdentifier id, SourceTable source, TableRule rule, Schema schema) {}
 
   private final Lake lake;
@@ -58,6 +61,9 @@ public final class LakeTableResolver {
   private final Map<Namespace, List<TableIdentifier>> listed = new HashMap<>();
   private final Set<TableName> setAside = new HashSet<>();
   private final Set<TableIdentifier> unloadable = new HashSet<>();
+
+  /** The client has spent its own retries on these, and all tables would wait for them again. */
+  private final Map<TableIdentifier, RuntimeException> slowFailures = new ConcurrentHashMap<>();
 
   private @Nullable TableRegistry registry;
   private boolean searched;
@@ -120,12 +126,12 @@ public final class LakeTableResolver {
         sources.stream()
             .flatMap(source -> candidates(source).stream())
             .distinct()
-            .filter(id -> !loaded.containsKey(id))
+            .filter(id -> !loaded.containsKey(id) && !unloadable.contains(id))
             .toList(),
         id -> {
           try {
             if (!failed.get()) {
-              tables.put(id, lake.catalog().loadTable(id));
+              tables.put(id, loadTable(id));
             }
           } catch (RuntimeException e) {
             if (!leftToFind.test(e)) {
@@ -464,12 +470,28 @@ public final class LakeTableResolver {
     if (unloadable.contains(id)) {
       return Optional.empty();
     }
-    Table table = loaded.computeIfAbsent(id, lake.catalog()::loadTable);
+    Table table = loaded.computeIfAbsent(id, this::loadTable);
     String schema = table.properties().get(SOURCE_SCHEMA);
     String name = table.properties().get(SOURCE_TABLE);
     return schema == null || name == null
         ? Optional.empty()
         : Optional.of(new LakeTable(id, new TableName(schema, name), table, settings.name()));
+  }
+
+  private Table loadTable(TableIdentifier id) {
+    RuntimeException known = slowFailures.get(id);
+    if (known != null) {
+      throw known;
+    }
+    long began = System.nanoTime();
+    try {
+      return lake.catalog().loadTable(id);
+    } catch (RuntimeException e) {
+      if (System.nanoTime() - began > SLOW_LOAD.toNanos()) {
+        slowFailures.put(id, e);
+      }
+      throw e;
+    }
   }
 
   private List<TableIdentifier> list(Namespace namespace) {

@@ -2,6 +2,7 @@ package dev.firn.engine.runtime;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.failure.Failures;
+import dev.firn.catalog.storage.MetadataCache;
 import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.engine.context.ParkTableException;
 import dev.firn.engine.context.PipelineContext;
@@ -119,6 +120,7 @@ final class TableFailureHandler {
       if (!(own instanceof FirnException) && !table.isParked()) {
         LOG.warn("The work on {} has failed.", target.name(), own);
       }
+      MetadataCache.forget(target.table());
       park(target, TableFailures.explain(own), took);
     }
   }

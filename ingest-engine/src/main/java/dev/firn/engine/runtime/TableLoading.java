@@ -106,6 +106,8 @@ final class TableLoading {
     }
     List<SourceTable> due =
         tables.stream().filter(table -> !notDue.containsKey(table.name())).toList();
+    // One with a number at the end of its name would be loaded for the table without that number.
+    notDue.values().forEach(away -> lakeTables.setAside(TableIdentifier.parse(away.name())));
     lakeTables.preload(due.stream().map(SourceTable::name).toList(), this::mayBeAlone);
     notDue.forEach(
         (name, away) -> {

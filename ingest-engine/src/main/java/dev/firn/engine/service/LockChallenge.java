@@ -88,14 +88,10 @@ public final class LockChallenge {
         new Lease.Holder(
             "", Long.parseLong(process.group(1)), Objects.toString(process.group(2), ""));
     try (ServiceTable table = new ServiceTable(control.settings(), lakes)) {
-      // A service is asked through its lease.
-      if (table
-              .read()
-              .lease()
-              .filter(it -> it.writing() && it.holder().pid() == holder.pid())
-              .isPresent()
+      if (isService(table.read(), holder)
           || !wouldAnswer(source)
-          || !staysSilent(table, source, holder)) {
+          || !staysSilent(table, source, holder)
+          || hasLockedAgain(process.group())) {
         return false;
       }
       LOG.warn("The command {} has not answered, and is taken for frozen.", process.group());
@@ -104,6 +100,27 @@ public final class LockChallenge {
     } catch (FirnException e) {
       LOG.debug("Could not ask the holder of the lock", e);
       return false;
+    }
+  }
+
+  /** A service is asked through its lease. That tells of the lock only after it has been taken. */
+  private static boolean isService(ServiceState state, Lease.Holder holder) {
+    return state
+        .lease()
+        .filter(it -> it.writing() && it.holder().pid() == holder.pid())
+        .isPresent();
+  }
+
+  /**
+   * Whether another connection has the lock by now. A process may run one command after another,
+   * each too short to look for a challenge.
+   */
+  private boolean hasLockedAgain(String holder) {
+    try (Source other = sources.get()) {
+      other.lock();
+      return false;
+    } catch (FirnException refusal) {
+      return !LockFailures.holder(refusal).equals(Optional.of(holder));
     }
   }
 
@@ -151,8 +168,10 @@ public final class LockChallenge {
       long began = System.nanoTime();
       control.sleep(poll.dividedBy(READINGS_PER_POLL));
       silence += System.nanoTime() - began;
+      ServiceState state = table.read();
       if (control.isSessionEnding()
-          || !table.read().lockChallenge().equals(challenge)
+          || !state.lockChallenge().equals(challenge)
+          || isService(state, holder)
           || isFree(source)) {
         return false;
       }

@@ -4,16 +4,29 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.storage.LocalFileIO;
+import dev.firn.engine.checkpoint.SourceStateReader;
 import dev.firn.engine.plan.TableState.Status;
+import dev.firn.source.SourceState;
+import dev.firn.source.support.Polling;
+import dev.firn.source.table.TableName;
 import dev.firn.writer.maintenance.TableMaintenance;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Arrays;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
+import org.apache.iceberg.HasTableOperations;
+import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.exceptions.CommitStateUnknownException;
 import org.apache.iceberg.exceptions.ServiceFailureException;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -90,6 +103,66 @@ class LakeTroubleTest extends TwoTablesFixture {
   }
 
   @Test
+  void theSourceIsToldOfATableWithServerErrorsUnlessTheWholeLakeHasThem() {
+    RuntimeException error =
+        new FirnException.OutsideFailure("It failed.", new ServiceFailureException("500"));
+    failLoadsOfT(error);
+    SourceState state = SourceStateReader.read(pipeline.load(), pipeline::openLake);
+    assertThat(state.positions()).containsOnlyKeys(new TableName("db", "good"));
+    assertThat(state.unloadable()).accepts(new TableName("db", "t"));
+
+    AtomicInteger loads = new AtomicInteger();
+    pipeline.beforeLoad =
+        table -> {
+          if (!table.equals("checkpoint_shop") || loads.get() > 0) {
+            loads.incrementAndGet();
+            throw error;
+          }
+        };
+    assertThatThrownBy(() -> SourceStateReader.read(pipeline.load(), pipeline::openLake))
+        .isSameAs(error);
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  @Timeout(60) // Iceberg would read a damaged metadata file again for a minute and a half.
+  void aServiceParksATableWithDamagedMetadataUntilThatIsRestored(boolean manifests)
+      throws IOException {
+    TableMetadata metadata = ((HasTableOperations) pipeline.table("t")).operations().current();
+    String location =
+        manifests
+            ? metadata.currentSnapshot().manifestListLocation()
+            : metadata.metadataFileLocation();
+    Path file = LocalFileIO.localPath(location).orElseThrow();
+    byte[] whole = Files.readAllBytes(file);
+    Files.write(file, Arrays.copyOf(whole, 100));
+    pipeline.forgetCachedFiles();
+    writeToBoth();
+
+    pipeline.serve();
+    pipeline.awaitCheckpointed("good");
+    pipeline.await("it is parked", () -> pipeline.statusInCheckpoint("t") == Status.PARKED);
+    Files.write(file, whole);
+    pipeline.awaitCheckpointed("t");
+    assertThat(pipeline.copies("t")).isOne();
+  }
+
+  @Test
+  void aLoadThatFailsAfterLongIsNotRepeatedInTheSamePlan() {
+    AtomicInteger loads = new AtomicInteger();
+    pipeline.beforeLoad =
+        table -> {
+          if (table.equals("t")) {
+            loads.incrementAndGet();
+            Polling.until(() -> false, Duration.ofMillis(1100), Duration.ofMillis(100));
+            throw new ServiceFailureException("500");
+          }
+        };
+    assertThat(pipeline.sync()).containsOnlyKeys("db.t");
+    assertThat(loads).hasValue(1);
+  }
+
+  @Test
   void aTableThatFailsOnlyInMaintenanceKeepsNoOtherFromIt() {
     pipeline.settings("maintenance: {enabled: false}");
     writeToBoth();
@@ -131,11 +204,14 @@ class LakeTroubleTest extends TwoTablesFixture {
   /** A client may take a minute over its own retries, and each plan would wait for that. */
   @Test
   void aTableThatCannotBeLoadedIsNotAskedForBeforeItsNextTry() {
+    // Its name makes it one of those that may stand for t.
+    database.create("t_2027");
+    pipeline.sync();
     pipeline.property("firn.retry.min-delay-ms", 600_000);
     AtomicInteger loads = new AtomicInteger();
     pipeline.beforeLoad =
         table -> {
-          if (table.equals("t")) {
+          if (table.equals("t_2027")) {
             loads.incrementAndGet();
             throw new ServiceFailureException("500");
           }

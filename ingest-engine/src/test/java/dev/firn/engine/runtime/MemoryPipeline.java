@@ -50,7 +50,7 @@ final class MemoryPipeline implements AutoCloseable {
   volatile Consumer<String> beforeNewFile = table -> {};
 
   private final Path folder;
-  private final Lake lake;
+  private volatile Lake lake;
   private final List<CountDownLatch> gates = new ArrayList<>();
   private final Map<String, String> properties = new HashMap<>();
   private String settings = "commit: {interval: 50ms}";
@@ -88,11 +88,19 @@ final class MemoryPipeline implements AutoCloseable {
   }
 
   IngestEngine engine() {
+    return new IngestEngine(load(), this::openLake, this::connect);
+  }
+
+  /** The lake as the engine gets it, with the hooks. */
+  Lake openLake() {
     Catalog catalog = proxy(Catalog.class, this::callCatalog);
-    return new IngestEngine(
-        load(),
-        () -> new OpenLake(catalog, lake.namespaces(), () -> {}, new LakeUsage()),
-        this::connect);
+    return new OpenLake(catalog, lake.namespaces(), () -> {}, new LakeUsage());
+  }
+
+  /** Goes on as a new process would. Nothing may be running. */
+  void forgetCachedFiles() {
+    lake.close();
+    lake = load().lake().open();
   }
 
   private Source connect() {
@@ -199,7 +207,7 @@ final class MemoryPipeline implements AutoCloseable {
   @Override
   public void close() {
     gates.forEach(CountDownLatch::countDown);
-    try (lake) {
+    try (Lake unused = lake) {
       if (service != null) {
         service.control().stop();
         running.join();

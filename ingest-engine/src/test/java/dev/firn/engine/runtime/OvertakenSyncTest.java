@@ -78,6 +78,23 @@ class OvertakenSyncTest {
   }
 
   @Test
+  void theFenceOfATableWithoutRowsStopsACopyAndGoesWithTheNext() {
+    database.beforeRead =
+        table -> {
+          database.beforeRead = next -> {};
+          TableFence.set(pipeline.table(table), "shop", "new primary");
+          assertThat(pipeline.table(table).refs()).containsOnlyKeys(TableFence.BRANCH);
+        };
+    assertThatThrownBy(pipeline::sync).hasMessageContaining("Another instance");
+
+    assertThat(pipeline.sync()).isEmpty();
+    for (String table : Set.of("good", "t")) {
+      pipeline.assertEqual(table);
+      assertThat(pipeline.table(table).refs()).containsOnlyKeys("main");
+    }
+  }
+
+  @Test
   void itDoesNotCommitACopyThatItHasRead() {
     pipeline.sync();
     database.beforeRead =

@@ -133,6 +133,24 @@ class ServiceSourceTest {
     assertThat(server.locksTaken).hasValue(2);
   }
 
+  /** Neither answers: a service has only its lease, and a short command does not look. */
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  void aStartingServiceKeepsItsLockAndSoDoesAProcessThatTakesItAgainAndAgain(boolean isService) {
+    server.engine().sync();
+    System.setProperty("firn.lease.grace-ms", "0");
+    System.setProperty("firn.lock.max-poll-ms", "100");
+    server.lockedBy.set(1);
+    Lease lease = new Lease(new Lease.Holder("ab", 1, ""), Duration.ofSeconds(1), true, 0, false);
+    server.beforeIsLocked =
+        isService
+            ? () -> table.update(state -> state.withLease(lease))
+            : server.locksTaken::incrementAndGet;
+
+    assertThatThrownBy(server.engine()::sync).hasMessageContaining("already being written");
+    assertThat(server.lockedBy).hasValue(1);
+  }
+
   @Test
   void theStatusTellsOfAServiceThatFailsOrIsSilent() {
     start();
@@ -199,6 +217,7 @@ class ServiceSourceTest {
     private final AtomicInteger breaksToFail = new AtomicInteger();
     private volatile Runnable beforeLock = () -> {};
     private volatile Runnable beforeLogState = () -> {};
+    private volatile Runnable beforeIsLocked = () -> {};
 
     /** Whether the next connection that takes the lock fails, and keeps it. */
     private final AtomicBoolean freezes = new AtomicBoolean();
@@ -231,6 +250,7 @@ class ServiceSourceTest {
                     return Optional.of(identity);
                   }
                   case "isLocked" -> {
+                    beforeIsLocked.run();
                     return lockedBy.get() != 0;
                   }
                   case "lock" -> {
@@ -263,7 +283,8 @@ class ServiceSourceTest {
     private void lock() {
       beforeLock.run();
       if (!lockedBy.compareAndSet(0, ProcessHandle.current().pid())) {
-        throw LockFailures.alreadyLocked("shop", "firn pid " + lockedBy);
+        throw LockFailures.alreadyLocked(
+            "shop", "firn pid %s, which is connection %s".formatted(lockedBy, locksTaken));
       }
       locksTaken.incrementAndGet();
       if (freezes.getAndSet(false)) {

@@ -158,7 +158,8 @@ public final class TableCommitter {
 
     CommittedPosition committed = positionOf(draft, commit);
     TableMetadata.Builder builder =
-        TableMetadata.buildFrom(stage.remove(draft.current())).setProperties(commit.properties());
+        TableMetadata.buildFrom(TableFence.withoutBranch(stage.remove(draft.current())))
+            .setProperties(commit.properties());
     TableMetadata next = withPosition(builder, committed, work.files(), deletes);
     Set<String> kept = work.files().locationsInUse(Map.of());
     return swapDroppingStage(next, kept, table -> hasPosition(table, committed));
