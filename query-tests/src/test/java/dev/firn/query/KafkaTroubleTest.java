@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.engine.checkpoint.CheckpointTable;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.kafka.common.acl.AclOperation;
@@ -62,6 +63,13 @@ class KafkaTroubleTest {
     fixture.syncExpectingParked("public.t");
 
     assertThat(fixture.lake().query("SELECT id FROM good ORDER BY id")).containsExactly("1", "3");
+    assertThat(
+            CheckpointTable.last(fixture.lake().open(), fixture.name())
+                .orElseThrow()
+                .position()
+                .text())
+        .as("the checkpoint has not gone back in the closed topic")
+        .containsPattern("\\.public\\.t@\\w+=2");
   }
 
   @Test
