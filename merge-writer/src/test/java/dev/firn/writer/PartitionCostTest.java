@@ -7,12 +7,14 @@ import static dev.firn.writer.fixtures.TestChange.row;
 import static dev.firn.writer.fixtures.TestChange.update;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.firn.writer.fixtures.ColdStore;
 import dev.firn.writer.fixtures.OtherEngine;
 import dev.firn.writer.fixtures.TableFixture;
 import dev.firn.writer.fixtures.TestChange;
 import dev.firn.writer.maintenance.TableMaintenance;
 import dev.firn.writer.spec.TableSpec;
 import dev.firn.writer.spec.TableSpec.Partitioning;
+import dev.firn.writer.spec.WriterSettings;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -80,6 +82,45 @@ class PartitionCostTest {
   }
 
   @Test
+  void aSearchOfAllPartitionsBeginsWithTheLargestFilesAndEndsOnceItHasTheKeys() {
+    TableSpec spec = TableFixture.keyedByFirst(NOTES, BY_TITLE);
+    List<List<Object>> rows = new ArrayList<>();
+    // One tenant has half of the rows, and the others have keys on both sides of the deleted one.
+    LongStream.range(0, 800)
+        .forEach(id -> rows.add(row(id, "p" + (id >= 200 && id < 600 ? 50 : id % 100), "x")));
+    try (TableFixture lake = new TableFixture(folder, NOTES, 3)) {
+      lake.copy(spec, rows);
+
+      assertThat(coldRequests(lake, spec, delete(rows.remove(400).get(0)))).isLessThan(25);
+
+      // Keys of small files are found by later steps.
+      for (int id = 100; id < 200; id += 33) {
+        rows.set(id, row((long) id, "moved", "y"));
+        coldRequests(lake, spec, update((long) id, "moved", "y"));
+      }
+      lake.assertHolds(rows);
+    }
+  }
+
+  @Test
+  void aLargeBatchOpensOnlyItsOwnPartitions() {
+    TableSpec spec = TableFixture.keyedByFirst(NOTES, BY_TITLE);
+    List<List<Object>> rows = new ArrayList<>();
+    List<TestChange> updates = new ArrayList<>();
+    for (long id = 0; id < 9000; id++) {
+      rows.add(row(id, id % 20 == 0 ? "p" + id / 20 % 30 : "large", "x"));
+      if (id % 20 != 0) {
+        updates.add(update(id, "large", "y"));
+      }
+    }
+    try (TableFixture lake = new TableFixture(folder, NOTES, 3)) {
+      lake.copy(spec, rows);
+
+      assertThat(coldRequests(lake, spec, updates.toArray(TestChange[]::new))).isLessThan(10);
+    }
+  }
+
+  @Test
   void aDeleteWithoutAKeyOpensOnlyItsOwnPartition() {
     TableSpec spec = new TableSpec(NOTES, List.of(), List.of(BY_TITLE), Set.of(), Map.of());
     List<List<Object>> rows = new ArrayList<>();
@@ -121,6 +162,19 @@ class PartitionCostTest {
       rows.remove(100L);
       lake.assertHolds(List.copyOf(rows.values()));
       assertThat(lake.orphans()).isEmpty();
+    }
+  }
+
+  /** The requests for data files of a commit to an object store, from an empty disk. */
+  private static long coldRequests(TableFixture lake, TableSpec spec, TestChange... changes) {
+    lake.deleteCache();
+    WriterSettings settings =
+        new WriterSettings(TableFixture.PIPELINE, lake.cache(), TableFixture.ROOMY);
+    try (ColdStore store = new ColdStore();
+        MergeWriter writer =
+            MergeWriter.open(store.open(lake.table()), spec, settings, lake.allocator())) {
+      lake.commit(writer, changes);
+      return store.dataRequests();
     }
   }
 

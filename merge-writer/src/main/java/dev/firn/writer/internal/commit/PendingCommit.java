@@ -7,7 +7,6 @@ import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.columnar.batch.ChangeBatch.Role;
 import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.columnar.batch.RowEventType;
-import dev.firn.columnar.keys.KeyList;
 import dev.firn.writer.internal.commit.CommitRetryLoop.UnknownOutcomeException;
 import dev.firn.writer.internal.files.CopyOnWrite;
 import dev.firn.writer.internal.files.DeleteFileWriter;
@@ -200,9 +199,7 @@ public final class PendingCommit implements AutoCloseable {
         && !hasFiles()
         && !layout().isKeyless()) {
       // A large commit takes the source a while to send. A cold index is best filled in that time.
-      KeyList keys = new KeyList();
-      new ChangeLog(List.of(batch)).numberKeys(layout(), keys);
-      withFiles(work -> locator.locate(work, keys));
+      withFiles(work -> locator.locate(work, new ChangeLog(List.of(batch))));
     }
   }
 

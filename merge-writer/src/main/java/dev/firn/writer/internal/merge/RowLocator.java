@@ -17,6 +17,7 @@ import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -41,6 +42,11 @@ public final class RowLocator implements AutoCloseable {
    * this many at a time, the second time finds their footers in the cache.
    */
   private static final int FILES_PER_STEP = 128;
+
+  private static final int MIN_FILES_PER_SEARCH = 16;
+
+  /** The files to search at once, and those to search only for as long as keys are missing. */
+  private record Search(Predicate<DataFile> first, Predicate<DataFile> then) {}
 
   /** Rows of a file that the index is about to cover, and those of them that are not deleted. */
   private record Pages(
@@ -101,7 +107,15 @@ public final class RowLocator implements AutoCloseable {
   }
 
   public RowLocations locate(MergeContext work, KeyList keys, int[] sorted) {
-    return locate(work, keys, sorted, List.of(file -> true));
+    return locate(work, keys, sorted, new Search(file -> true, file -> false));
+  }
+
+  /** Finds the rows of some changes' keys, which are numbered in key order. */
+  public RowLocations locate(MergeContext work, ChangeLog log) {
+    KeyList keys = new KeyList();
+    log.numberKeys(work.layout(), keys);
+    int[] sorted = IntStream.range(0, keys.size()).toArray();
+    return locate(work, keys, sorted, new PartitionHints(work.layout(), log));
   }
 
   /** Opens the files of other partitions only for the keys that are not in the likely ones. */
@@ -110,21 +124,17 @@ public final class RowLocator implements AutoCloseable {
         work,
         keys,
         sorted,
-        List.of(hints::isLikely, file -> !hints.isLikely(file) && hints.isPossible(file)));
+        new Search(hints::isLikely, file -> !hints.isLikely(file) && hints.isPossible(file)));
   }
 
-  /**
-   * @param passes which files to search, one test after the other while keys are missing
-   */
-  private RowLocations locate(
-      MergeContext work, KeyList keys, int[] sorted, List<Predicate<DataFile>> passes) {
+  private RowLocations locate(MergeContext work, KeyList keys, int[] sorted, Search search) {
     try {
       KeyIndex open = index(work);
       try {
-        return locate(work, open, keys, sorted, passes);
+        return locate(work, open, keys, sorted, search);
       } catch (KeyIndex.DamagedException e) {
         clear(open, e);
-        return locate(work, open, keys, sorted, passes);
+        return locate(work, open, keys, sorted, search);
       }
     } catch (IOException e) {
       throw new UncheckedIOException(e);
@@ -211,24 +221,32 @@ public final class RowLocator implements AutoCloseable {
   }
 
   private static RowLocations locate(
-      MergeContext work,
-      KeyIndex index,
-      KeyList keys,
-      int[] sorted,
-      List<Predicate<DataFile>> passes)
+      MergeContext work, KeyIndex index, KeyList keys, int[] sorted, Search search)
       throws IOException {
     RowLocations locations = new RowLocations(keys.size());
     int[] missed = find(work, index, keys, sorted, locations);
-    for (Predicate<DataFile> searched : passes) {
-      int[] wanted = missed;
-      if (wanted.length > 0
-          && indexPages(
-              work,
-              index,
-              searched,
-              () -> new KeyBoundsFilter(work.layout().keyEncoder(), keys, wanted))) {
-        missed = find(work, index, keys, wanted, locations);
+    if (missed.length == 0) {
+      return locations;
+    }
+    List<LiveDataFile> likely = candidates(work, index, keys, missed, search.first);
+    if (indexPages(work, index, likely, keys, missed)) {
+      missed = find(work, index, keys, missed, locations);
+    }
+    if (missed.length == 0) {
+      return locations;
+    }
+    // A key is likeliest in the file with the most rows. Steps grow, so that a key that is nowhere
+    // costs few rounds of requests.
+    List<LiveDataFile> others = candidates(work, index, keys, missed, search.then);
+    others.sort(Comparator.comparingLong(LiveDataFile::liveRowCount).reversed());
+    int from = 0;
+    while (from < others.size() && missed.length > 0) {
+      int step = Math.max(Math.max(MIN_FILES_PER_SEARCH, from / 2), missed.length);
+      int to = from + Math.min(step, others.size() - from);
+      if (indexPages(work, index, others.subList(from, to), keys, missed)) {
+        missed = find(work, index, keys, missed, locations);
       }
+      from = to;
     }
     return locations;
   }
@@ -249,27 +267,40 @@ public final class RowLocator implements AutoCloseable {
     return missed.toIntArray();
   }
 
-  /**
-   * Indexes every page that may hold a wanted key, and says whether any was not indexed before.
-   *
-   * @param filters makes a filter for each thread that needs one
-   */
-  private static boolean indexPages(
-      MergeContext work,
-      KeyIndex index,
-      Predicate<DataFile> searched,
-      Supplier<KeyBoundsFilter> filters)
-      throws IOException {
-    KeyBoundsFilter wanted = filters.get();
-    List<Map.Entry<LiveDataFile, IndexedFile>> files = new ArrayList<>();
+  /** The files that are not wholly indexed, and whose bounds hold a wanted key. */
+  private static List<LiveDataFile> candidates(
+      MergeContext work, KeyIndex index, KeyList keys, int[] wanted, Predicate<DataFile> searched) {
+    KeyBoundsFilter filter = new KeyBoundsFilter(work.layout().keyEncoder(), keys, wanted);
+    List<LiveDataFile> files = new ArrayList<>();
     for (LiveDataFile file : work.files().live()) {
-      IndexedFile indexed = index.file(file.location(), file.deletesFingerprint());
-      if (indexed.covered().getLongCardinality() < file.file().recordCount()
-          && wanted.mayBeIn(file)
+      if (indexed(index, file).covered().getLongCardinality() < file.file().recordCount()
+          && filter.mayBeIn(file)
           && searched.test(file.file())) {
-        files.add(Map.entry(file, indexed));
+        files.add(file);
       }
     }
+    return files;
+  }
+
+  private static IndexedFile indexed(KeyIndex index, LiveDataFile file) {
+    return index.file(file.location(), file.deletesFingerprint());
+  }
+
+  /**
+   * Indexes every page of some files that may hold a wanted key, and says whether any was not
+   * indexed before.
+   */
+  private static boolean indexPages(
+      MergeContext work, KeyIndex index, List<LiveDataFile> searched, KeyList keys, int[] wanted)
+      throws IOException {
+    // Each thread needs a filter of its own.
+    Supplier<KeyBoundsFilter> filters =
+        () -> new KeyBoundsFilter(work.layout().keyEncoder(), keys, wanted);
+    List<Map.Entry<LiveDataFile, IndexedFile>> files =
+        searched.stream()
+            .filter(filters.get()::mayBeIn)
+            .map(file -> Map.entry(file, indexed(index, file)))
+            .toList();
     boolean any = false;
     for (int from = 0; from < files.size(); from += FILES_PER_STEP) {
       List<Pages> pending =
