@@ -249,7 +249,7 @@ public final class MergeWriter implements AutoCloseable {
       return;
     }
     pending.reuseRows(new RowReuse(committer.name(), settings.cacheFolder(), heartbeat));
-    pending.io().startSpooling(SpoolingFileIO.maxCopyBytes());
+    pending.io().startSpooling(Long.MAX_VALUE);
   }
 
   /**
@@ -282,17 +282,22 @@ public final class MergeWriter implements AutoCloseable {
     return pending.newLoad(committer.stagedFiles());
   }
 
+  /** False if a load needs a partitioning that the table cannot take before it is whole. */
+  public boolean canStage() {
+    TableMetadata table = committer.base();
+    return table.currentSnapshot() == null
+        || table.spec(pending.layout().partitionSpec().specId()) != null;
+  }
+
   /**
    * Keeps the load's finished parts in the table, out of readers' sight, until the next commit
    * takes or drops them. The commit's state is what {@link #stagedState} returns. If this fails,
    * the parts go with the next call.
    *
-   * @return false if the load needs a partitioning that the table cannot take before it is whole
+   * @return false, having done nothing, unless it {@link #canStage}
    */
   public boolean stage(BulkLoad load, CommitInfo commit) {
-    TableMetadata table = committer.base();
-    if (table.currentSnapshot() != null
-        && table.spec(pending.layout().partitionSpec().specId()) == null) {
+    if (!canStage()) {
       return false;
     }
     // The later parts will be staged too, so holding them back saves little.

@@ -27,6 +27,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 class ResumableCopyTest {
   private static final String RANGE_BYTES = "firn.copy.range-bytes";
+  private static final String FIRST_STAGING = "firn.copy.first-staging-ms";
   private static final String BIG =
       """
       CREATE TABLE big (id int PRIMARY KEY, rate numeric, body text);
@@ -59,6 +60,7 @@ class ResumableCopyTest {
   @AfterEach
   void restoreRanges() {
     System.clearProperty(RANGE_BYTES);
+    System.clearProperty(FIRST_STAGING);
   }
 
   @Test
@@ -105,6 +107,27 @@ class ResumableCopyTest {
     // Each of the two sessions adds a file per partition, and so do the changes between them.
     assertThat(pipeline.lake().query("SELECT file_path FROM \"big$files\" WHERE content = 0"))
         .hasSizeLessThan(21);
+  }
+
+  @Test
+  void aPartitionedCopyStagesEarlyOnceSoThatShortLivedProcessesGetOn() {
+    System.setProperty(FIRST_STAGING, "0");
+    pipeline.settings(
+        "copy: {workers: 1}\ntables: [{match: public.big, partition-by: ['bucket(5, id)']}]");
+    AtomicInteger stagings = new AtomicInteger();
+    lake.onCommit(
+        (table, commit) -> {
+          commit.run();
+          if (table.equals("big")
+              && pipeline.lake().table("big").refs().containsKey("firn-copy-" + pipeline.name())) {
+            stagings.incrementAndGet();
+          }
+        });
+
+    lake.engine().sync();
+
+    assertThat(stagings).hasValue(1);
+    pipeline.assertEqual("big");
   }
 
   @Test

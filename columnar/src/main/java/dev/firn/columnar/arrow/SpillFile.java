@@ -43,9 +43,14 @@ public final class SpillFile implements AutoCloseable {
 
   /** The free space of the disk on which a spill file for a folder would be. */
   public static long usableBytes(Path folder) {
+    return usedFolder(folder).toFile().getUsableSpace();
+  }
+
+  /** The folder in which a spill file for a folder would be. */
+  public static Path usedFolder(Path folder) {
     File wanted = folder.toFile();
     boolean usable = (wanted.mkdirs() || wanted.isDirectory()) && wanted.canWrite();
-    return (usable ? wanted : new File(System.getProperty("java.io.tmpdir"))).getUsableSpace();
+    return usable ? folder : Path.of(System.getProperty("java.io.tmpdir"));
   }
 
   /** Writes bytes at a position. Several threads may do so at once. */

@@ -106,6 +106,25 @@ class PartitionedLoadTest {
   }
 
   @Test
+  void loadsShareTheSpaceOfTheirCacheFolder() {
+    System.setProperty(SPILL_BYTES, "100000");
+    addPart(0, BATCH_ROWS, 5);
+    assertThat(load.isFull()).isFalse();
+
+    try (BulkLoad other = writer.newLoad()) {
+      for (long id = 0; id < 1000; id++) {
+        try (BulkLoad.Part part = other.newPart()) {
+          write(part, List.of(insert(id, "p0", "of another load")));
+          part.finish();
+        }
+      }
+      assertThat(load.isFull()).isTrue();
+    }
+
+    assertThat(load.isFull()).isFalse();
+  }
+
+  @Test
   void aFailedFlushLosesNoRowAndRepeatsNone() {
     addPart(0, BATCH_ROWS, 20);
     lake.io().fillUpAfter(7);

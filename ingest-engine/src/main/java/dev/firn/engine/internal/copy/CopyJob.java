@@ -68,6 +68,9 @@ public final class CopyJob implements TableJob {
    */
   private static final Duration MAX_STAGING_DELAY = Duration.ofMinutes(5);
 
+  /** The first staging comes sooner, or processes that never live that long would never get on. */
+  private static final Duration FIRST_STAGING_DELAY = Duration.ofMinutes(1);
+
   private final PipelineContext context;
   private final TablePlan.Copy plan;
   private final SharedSnapshot.Lease snapshotLease;
@@ -82,7 +85,7 @@ public final class CopyJob implements TableJob {
   private StagedCopy progress;
   private volatile OptionalLong snapshotId;
   private volatile long started;
-  private volatile long stagedAt;
+  private volatile long stagingDueAt;
   private volatile boolean ended;
   private final SecondReader secondReader;
   private volatile boolean spansSnapshots;
@@ -110,7 +113,7 @@ public final class CopyJob implements TableJob {
     }
     load.setHeartbeat(this::heartbeat);
     this.snapshotLease = sharedSnapshot.retain();
-    snapshotLease.setResumable(plan.resumable());
+    snapshotLease.setResumable(plan.resumable() && writer.canStage());
     activity().copyStarted(plan.target().name());
     activity().copyResumed(plan.target().name(), progress.rows());
   }
@@ -156,7 +159,9 @@ public final class CopyJob implements TableJob {
         onEnd,
         () -> {
           started = System.nanoTime();
-          stagedAt = started;
+          // Tests set the property.
+          long delay = Long.getLong("firn.copy.first-staging-ms", FIRST_STAGING_DELAY.toMillis());
+          stagingDueAt = started + Duration.ofMillis(delay).toNanos();
           StagedCopy begun = prepare();
           for (int i = 0; i < begun.ranges().size(); i++) {
             int range = i;
@@ -445,10 +450,10 @@ public final class CopyJob implements TableJob {
         mustFlush
             || !load.hasWaitingRows()
             || (expired && !spansSnapshots)
-            || System.nanoTime() - stagedAt > MAX_STAGING_DELAY.toNanos();
+            || System.nanoTime() - stagingDueAt >= 0;
     if (due && plan.resumable() && (spansSnapshots || expired || !progress.isComplete())) {
       boolean staged = stage(progress);
-      stagedAt = System.nanoTime();
+      stagingDueAt = System.nanoTime() + MAX_STAGING_DELAY.toNanos();
       snapshotLease.setResumable(staged);
       if (staged && expired && !spansSnapshots) {
         LOG.info(

@@ -5,7 +5,6 @@ import it.unimi.dsi.fastutil.longs.LongArrayList;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
-import java.util.concurrent.atomic.AtomicLong;
 import org.apache.iceberg.io.InputFile;
 import org.apache.iceberg.io.OutputFile;
 import org.apache.iceberg.io.PositionOutputStream;
@@ -20,7 +19,7 @@ final class SpooledFile implements OutputFile, InputFile {
 
   private final String location;
   private final SpillFile spool;
-  private final AtomicLong spoolBytes;
+  private final CopySpace space;
 
   /** For each extent, where it starts in this file and in the spool. */
   private final LongArrayList starts = new LongArrayList();
@@ -28,10 +27,10 @@ final class SpooledFile implements OutputFile, InputFile {
   private final LongArrayList spoolStarts = new LongArrayList();
   private long length;
 
-  SpooledFile(String location, SpillFile spool, AtomicLong spoolBytes) {
+  SpooledFile(String location, SpillFile spool, CopySpace space) {
     this.location = location;
     this.spool = spool;
-    this.spoolBytes = spoolBytes;
+    this.space = space;
   }
 
   @Override
@@ -109,7 +108,7 @@ final class SpooledFile implements OutputFile, InputFile {
 
     private void append(ByteBuffer extent) throws IOException {
       int count = extent.remaining();
-      long at = spoolBytes.getAndAdd(count);
+      long at = space.add(count);
       spool.writeFully(extent, at);
       starts.add(length);
       spoolStarts.add(at);

@@ -11,7 +11,6 @@ import java.util.Collection;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Stream;
 import org.apache.iceberg.TableOperations;
 import org.apache.iceberg.io.FileIO;
@@ -28,8 +27,6 @@ public final class SpoolingFileIO implements FileIO {
   /** The size of a spool that is less likely to save anything than a new copy's. */
   public static final long SMALL_BYTES = 512L << 20;
 
-  private static final long MAX_COPY_BYTES = 8L << 30;
-
   private static final long MIN_FREE_BYTES = 4 * SMALL_BYTES;
   private static final long serialVersionUID = 1L;
 
@@ -40,7 +37,7 @@ public final class SpoolingFileIO implements FileIO {
   /** The spooled files that storage may have too. */
   private final transient Set<String> uploaded = ConcurrentHashMap.newKeySet();
 
-  private final AtomicLong spoolBytes = new AtomicLong();
+  private final transient CopySpace space;
   private transient @Nullable SpillFile spool;
 
   /** Once the spool is this large, it takes no more files. 0 while nothing is held back. */
@@ -49,11 +46,7 @@ public final class SpoolingFileIO implements FileIO {
   public SpoolingFileIO(TableOperations table, Path folder) {
     this.table = table;
     this.folder = folder;
-  }
-
-  /** How much of a copy may wait on local disk. */
-  public static long maxCopyBytes() {
-    return Long.getLong("firn.copy.spill-bytes", MAX_COPY_BYTES);
+    this.space = new CopySpace(folder);
   }
 
   /** Holds new files back from now on, up to about a size, until {@link #close}. */
@@ -104,7 +97,7 @@ public final class SpoolingFileIO implements FileIO {
     if (target == null) {
       return table.io().newOutputFile(location);
     }
-    SpooledFile file = new SpooledFile(location, target, spoolBytes);
+    SpooledFile file = new SpooledFile(location, target, space);
     spooled.put(location, file);
     return file;
   }
@@ -125,7 +118,7 @@ public final class SpoolingFileIO implements FileIO {
   @Override
   public synchronized void close() {
     maxBytes = 0;
-    spoolBytes.set(0);
+    space.clear();
     if (spool != null) {
       spool.close();
       spool = null;
@@ -133,8 +126,11 @@ public final class SpoolingFileIO implements FileIO {
   }
 
   private synchronized @Nullable SpillFile spoolWithRoom() {
-    long used = spoolBytes.get();
-    if (used >= maxBytes || SpillFile.usableBytes(folder) < Math.max(MIN_FREE_BYTES, used)) {
+    long used = space.used();
+    // A spool never shrinks, so it leaves a quarter to the rows that are yet to be partitioned.
+    if (used >= maxBytes
+        || space.usedByAll() >= space.limit() - space.limit() / 4
+        || SpillFile.usableBytes(folder) < Math.max(MIN_FREE_BYTES, used)) {
       return null;
     }
     if (spool == null) {

@@ -3,8 +3,8 @@ package dev.firn.writer.internal.load;
 import dev.firn.catalog.concurrent.ParallelTasks;
 import dev.firn.columnar.arrow.SpillFile;
 import dev.firn.columnar.arrow.SpilledBatch;
+import dev.firn.writer.internal.files.CopySpace;
 import dev.firn.writer.internal.files.PartitionedFileWriter;
-import dev.firn.writer.internal.files.SpoolingFileIO;
 import dev.firn.writer.internal.files.UncommittedFiles;
 import dev.firn.writer.internal.files.WriteLayout;
 import java.nio.file.Path;
@@ -18,7 +18,6 @@ import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.atomic.AtomicLong;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.StructLike;
@@ -59,12 +58,13 @@ public final class LoadSpill implements AutoCloseable {
   private final AtomicInteger partitions = new AtomicInteger();
   private final AtomicInteger startedParts = new AtomicInteger();
   private final AtomicInteger openParts = new AtomicInteger();
-  private final AtomicLong diskBytes = new AtomicLong();
+  private final CopySpace space;
   private final List<SpilledRows> finished = new ArrayList<>();
 
   public LoadSpill(Path folder, BufferAllocator allocator) {
     this.folder = folder;
     this.allocator = allocator;
+    this.space = new CopySpace(folder);
   }
 
   /** Starts a part, which the caller must pass to {@link #finish} or {@link #abandon}. */
@@ -154,18 +154,20 @@ public final class LoadSpill implements AutoCloseable {
   }
 
   void addDiskBytes(long bytes) {
-    diskBytes.addAndGet(bytes);
+    space.add(bytes);
   }
 
   /** Compression takes time, so a load that needs little of its space does without. */
   boolean compresses() {
-    return diskBytes.get() > SpoolingFileIO.maxCopyBytes() / 16;
+    return space.usedByAll() > space.limit() / 16;
   }
 
   /** Looked up anew each time, because other loads and programs fill the same disk. */
   long maxBytes() {
-    return Math.min(
-        SpoolingFileIO.maxCopyBytes(), (SpillFile.usableBytes(folder) + diskBytes.get()) / 2);
+    long limit = space.limit();
+    // With no space at all, each batch would make a file per partition.
+    long left = Math.max(limit / 16, limit - space.usedByAll() + space.used());
+    return Math.min(left, (SpillFile.usableBytes(folder) + space.used()) / 2);
   }
 
   long maxBytesOfPart() {
