@@ -3,6 +3,9 @@ package dev.firn.engine.runtime;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.firn.source.SnapshotUnavailableException;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Test;
@@ -80,5 +83,31 @@ class SnapshotWaitsTest extends TwoTablesFixture {
 
     assertThat(gaveWay).hasValue(3);
     pipeline.assertEqual("unlogged");
+  }
+
+  @Test
+  void aCopyToANewPartitioningIsNotTakenForOneThatCanResume() {
+    pipeline.property("firn.give-way-ms", 0);
+    pipeline.settings("tables: [{match: db.t, partition-by: ['bucket(2, id)']}, {match: '*'}]");
+    AtomicInteger reads = new AtomicInteger();
+    database.beforeRead =
+        table -> {
+          if (reads.incrementAndGet() <= 3) {
+            throw new SnapshotUnavailableException("It has given way to an index build.");
+          }
+        };
+    List<Boolean> mayEnd = new CopyOnWriteArrayList<>();
+    pipeline.beforeNewFile =
+        table -> {
+          if (Thread.currentThread().getName().equals("firn-copy")) {
+            mayEnd.add(database.snapshotMayEnd);
+          }
+        };
+
+    pipeline.engine().recopy(Set.of("db.t"));
+
+    assertThat(mayEnd).containsOnly(false);
+    assertThat(pipeline.table("t").spec().isPartitioned()).isTrue();
+    pipeline.assertEqual("t");
   }
 }
