@@ -288,6 +288,27 @@ class MongoTroubleTest {
   }
 
   @Test
+  void itAlsoInheritsThatIfItCannotBeReadAtFirst() {
+    source.insert("users", "{_id: 1, name: 'a', ssn: 'secret'}");
+    fixture.settings("tables: [{match: '*.users', columns: {ssn: {exclude: true}}}, {match: '*'}]");
+    fixture.sync();
+    source.insert("people", "{_id: 1, name: 'a', tax_number: 'secret'}");
+    source.collection("users").drop();
+    fail(
+        "'alwaysOn'",
+        "failCommands: ['aggregate'], errorCode: 8, namespace: '%s.people'"
+            .formatted(fixture.name()));
+    fixture.syncExpectingParked(fixture.name() + ".people");
+
+    mendTheServer();
+    fixture.sync();
+
+    assertThat(query("SELECT name FROM $.people")).containsExactly("a");
+    assertThat(fixture.lake().fieldIds(fixture.name() + ".people")).doesNotContainKey("tax_number");
+    assertThat(fixture.log()).contains("users is dropped");
+  }
+
+  @Test
   void aSlowScanIsAwaitedAndAFrozenOneIsNot() throws IOException {
     source.insert("t", "{_id: 1}");
     try (TcpRelay relay = relay()) {

@@ -17,7 +17,6 @@ import dev.firn.engine.plan.TablePlanner.SessionFacts;
 import dev.firn.engine.plan.TableState;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.ability.SupportsReplay;
-import dev.firn.source.table.PendingTable;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
 import dev.firn.writer.MergeWriter;
@@ -81,12 +80,14 @@ final class CyclePlanner {
 
   /**
    * A table that appears as this one vanishes inherits what it hides, but only until this one is
-   * stored as dropped. So that has to wait until the new table's columns are known.
+   * stored as dropped. So that has to wait until the new table's columns are known, and what it
+   * hides is stored.
    */
   private boolean mayHavePendingHeir(LakeTable vanished) {
     return context.settings().hidesColumns()
         && vanished.state().status() != TableState.Status.DROPPED
-        && tables.described().values().stream().anyMatch(PendingTable.class::isInstance);
+        && (!tables.refused().isEmpty()
+            || tables.described().values().stream().anyMatch(TablePlanner::isUndescribed));
   }
 
   private void planAlone(SourceTable table, LakeTable target) {
