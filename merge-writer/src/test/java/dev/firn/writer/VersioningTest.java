@@ -33,7 +33,9 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.Schema;
+import org.apache.iceberg.Table;
 import org.apache.iceberg.expressions.Expressions;
+import org.apache.iceberg.transforms.Transforms;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
 import org.junit.jupiter.api.AfterEach;
@@ -158,6 +160,36 @@ class VersioningTest {
     lake.commit(new TableSpec(masked, List.of(), List.of(), Set.of(), Map.of()));
     assertThat(lake.table().refs()).containsOnlyKeys("main");
     assertThat(lake.stored("data")).noneMatch(file -> file.toString().contains("-deleted-"));
+  }
+
+  /** A REST catalog gets that snapshot before the rest of its commit. */
+  @Test
+  void theSnapshotOfDeletedKeysNamesNothingThatItsCommitAdds() {
+    lake = new TableFixture(folder, STOCK, 3);
+    lake.commit(SPEC, insert(1L, 1L, "first"));
+    Table before = lake.table();
+    int schemaId = before.schema().schemaId();
+    int specId = before.spec().specId();
+    List<Types.NestedField> columns = new ArrayList<>(STOCK.columns());
+    columns.add(optional(4, "shop", Types.StringType.get()));
+    TableSpec wider =
+        new TableSpec(
+            new Schema(columns),
+            List.of(1),
+            List.of(new TableSpec.Partitioning(4, Transforms.identity())),
+            Set.of(),
+            Map.of());
+    TableSpec spec = TableFixture.versioned(wider, 2, DAY);
+
+    lake.commit(spec, delete(2L, 5L));
+
+    Table table = lake.table();
+    assertThat(table.spec().specId()).isNotEqualTo(specId);
+    assertThat(table.snapshot(BRANCH).schemaId()).isEqualTo(schemaId);
+    assertThat(table.snapshot(BRANCH).allManifests(table.io()))
+        .allMatch(manifest -> manifest.partitionSpecId() == specId);
+    lake.commit(spec, insert(2L, 1L, "late", "a"));
+    lake.assertRows(row(1L, 1L, "first", null));
   }
 
   @Test

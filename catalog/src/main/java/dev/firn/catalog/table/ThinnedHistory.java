@@ -27,6 +27,12 @@ public final class ThinnedHistory {
   public static final String CUT_TAG_PREFIX = "firn-cut-";
 
   /**
+   * The tag of a table that has a gap and no cut. Before 1.10, Iceberg's own expiry takes a
+   * snapshot beyond a gap for a rolled-back one if the table has no tag, and deletes its files.
+   */
+  public static final String GAP_TAG = "firn-gap";
+
+  /**
    * A snapshot that is older than a gap. Times are in milliseconds since 1970.
    *
    * @param nextId its closest descendant that was kept

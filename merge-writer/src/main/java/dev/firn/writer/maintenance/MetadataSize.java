@@ -31,6 +31,16 @@ final class MetadataSize {
   private static final int MIN_SNAPSHOTS = 10;
 
   private final Map<Integer, Integer> schemaBytes = new HashMap<>();
+  private boolean keepsSchemas;
+
+  /** From now on unused schemas count for good: not every REST catalog can remove them. */
+  void keepSchemas() {
+    keepsSchemas = true;
+  }
+
+  boolean keepsSchemas() {
+    return keepsSchemas;
+  }
 
   /**
    * How many snapshots of the table's average size are within the limit.

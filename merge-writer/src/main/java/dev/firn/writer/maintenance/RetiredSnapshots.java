@@ -51,6 +51,9 @@ public final class RetiredSnapshots {
   static final Duration MIN_MANIFEST_GRACE_PERIOD = Duration.ofMinutes(1);
   static final int MANIFEST_GRACE_COMMITS = 3000;
 
+  /** This long after the grace period, a file that resists is left to the removal of orphans. */
+  private static final Duration RETRY_PERIOD = Duration.ofHours(1);
+
   /** Beyond this many, the files of the oldest entries are left to the removal of orphans. */
   private static final int MAX_ENTRIES = 4000;
 
@@ -89,7 +92,13 @@ public final class RetiredSnapshots {
 
   /** Deletes the files of all of a table's retired snapshots now. The entries can then go. */
   public static void deleteAllFiles(TableMetadata table, FileIO io) {
-    new RetiredSnapshots(table, io).deleteDue(Long.MAX_VALUE, 0, () -> false);
+    RetiredSnapshots retired = new RetiredSnapshots(table, io);
+    for (Entry entry : retired.entries) {
+      if (retired.exists(retired.snapshotsFile(entry))) {
+        retired.deleteManifests(entry, true);
+      }
+      retired.deleteRest(entry, true);
+    }
   }
 
   static String toProperty(List<Entry> entries) {
@@ -172,10 +181,11 @@ public final class RetiredSnapshots {
       Entry entry = entries.get(i);
       boolean over = now - entry.millis >= graceMillis;
       boolean worked = i >= listed || (over && exists(snapshotsFile(entry)));
+      boolean insists = now - entry.millis < graceMillis + RETRY_PERIOD.toMillis();
       if (worked) {
-        deleteManifests(entry);
+        deleteManifests(entry, insists);
       }
-      worked |= over && deleteRest(entry);
+      worked |= over && deleteRest(entry, insists);
       if (worked && stop.getAsBoolean()) {
         return;
       }
@@ -205,11 +215,11 @@ public final class RetiredSnapshots {
     if (!exists(snapshotsFile(entry)) || !exists(listFile(entry))) {
       return false;
     }
-    deleteManifests(entry);
+    deleteManifests(entry, true);
     return exists(snapshotsFile(entry));
   }
 
-  private void deleteManifests(Entry entry) {
+  private void deleteManifests(Entry entry, boolean insists) {
     List<String> files = read(listFile(entry)).orElse(null);
     if (files == null) {
       SnapshotBatch batch = readBatch(entry).orElse(null);
@@ -218,14 +228,14 @@ public final class RetiredSnapshots {
         write(listFile(entry), files);
       }
     }
-    delete(files.stream().filter(RetiredSnapshots::isManifest).toList());
+    delete(files.stream().filter(RetiredSnapshots::isManifest).toList(), insists);
     io.deleteFile(snapshotsFile(entry));
   }
 
-  private boolean deleteRest(Entry entry) {
+  private boolean deleteRest(Entry entry, boolean insists) {
     List<String> files = read(listFile(entry)).orElse(null);
     if (files != null) {
-      delete(files.stream().filter(location -> !isManifest(location)).toList());
+      delete(files.stream().filter(location -> !isManifest(location)).toList(), insists);
     } else if (!exists(listFile(entry))) {
       return false;
     }
@@ -239,9 +249,14 @@ public final class RetiredSnapshots {
     return location.endsWith(".avro");
   }
 
-  /** A failure is thrown, so that the step is made again. */
-  private void delete(List<String> locations) {
-    if (io instanceof SupportsBulkOperations bulk) {
+  /**
+   * If it insists, a failure is thrown, so that the step is made again. A store that takes no
+   * deletes at all fails the step in any case, at the queue's own file.
+   */
+  private void delete(List<String> locations, boolean insists) {
+    if (!insists) {
+      UncommittedFiles.delete(io, locations);
+    } else if (io instanceof SupportsBulkOperations bulk) {
       bulk.deleteFiles(locations);
     } else {
       locations.forEach(io::deleteFile);

@@ -5,6 +5,7 @@ import dev.firn.catalog.table.ConsumerCursors;
 import dev.firn.catalog.table.FormerColumns;
 import dev.firn.catalog.table.ThinnedHistory;
 import dev.firn.writer.maintenance.TableMaintenance.Retention;
+import dev.firn.writer.table.OutsideChanges;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
@@ -15,6 +16,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.apache.iceberg.MetadataUpdate;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Snapshot;
@@ -44,7 +46,7 @@ final class SnapshotExpiry {
   private final long retainedMillis;
   private final List<String> lapsedConsumers = new ArrayList<>();
   private final Set<String> droppedRefs = new HashSet<>();
-  private final Map<String, Snapshot> newCuts = new HashMap<>();
+  private final Map<String, Snapshot> newTags = new HashMap<>();
   private final Set<Snapshot> kept = new HashSet<>();
   private final List<Snapshot> expired;
   private final List<Schema> unusedSchemas;
@@ -96,13 +98,19 @@ final class SnapshotExpiry {
       CommittedPosition.read(table.properties(), pipeline)
           .ifPresent(committed -> needed.add(committed.snapshotId()));
     }
+    needed.addAll(OutsideChanges.evidenceIn(table));
     keepYoung(young, required, max, needed, cuts);
+    tagGap();
     this.expired = table.snapshots().stream().filter(each -> !kept.contains(each)).toList();
     this.unusedSchemas = removableSchemas(kept, size, limit);
   }
 
   boolean isEmpty() {
-    return expired.isEmpty() && droppedRefs.isEmpty() && unusedSchemas.isEmpty();
+    return expired.isEmpty() && droppedRefs.isEmpty() && newTags.isEmpty() && !dropsSchemas();
+  }
+
+  boolean dropsSchemas() {
+    return !unusedSchemas.isEmpty();
   }
 
   /** Whether snapshots go that are not too old, and on which a query may have started. */
@@ -126,10 +134,11 @@ final class SnapshotExpiry {
   TableMetadata.Builder apply() {
     TableMetadata.Builder builder = TableMetadata.buildFrom(table);
     droppedRefs.forEach(builder::removeRef);
-    newCuts.forEach(
-        (tag, cut) ->
+    newTags.forEach(
+        (tag, target) ->
             builder.setRef(
-                tag, SnapshotRef.tagBuilder(cut.snapshotId()).maxRefAgeMs(Long.MAX_VALUE).build()));
+                tag,
+                SnapshotRef.tagBuilder(target.snapshotId()).maxRefAgeMs(Long.MAX_VALUE).build()));
     if (!expired.isEmpty()) {
       builder.removeSnapshots(expired);
       builder.removeProperties(ConsumerCursors.staleReadProperties(table, kept::contains));
@@ -151,7 +160,29 @@ final class SnapshotExpiry {
 
   boolean isAppliedIn(TableMetadata latest) {
     return expired.stream().allMatch(snapshot -> latest.snapshot(snapshot.snapshotId()) == null)
-        && droppedRefs.stream().allMatch(name -> latest.ref(name) == null);
+        && droppedRefs.stream().allMatch(name -> latest.ref(name) == null)
+        && latest.refs().keySet().containsAll(newTags.keySet());
+  }
+
+  /**
+   * Gives the table {@link ThinnedHistory#GAP_TAG} for as long as it needs that, on a snapshot that
+   * stays anyway. The tags of users and consumers do not count, as those may go at any time.
+   */
+  private void tagGap() {
+    List<ThinnedHistory.Entry> beyondGap = main.entries(kept::contains);
+    boolean hasCut =
+        Stream.concat(table.refs().keySet().stream(), newTags.keySet().stream())
+            .filter(name -> name.startsWith(ThinnedHistory.CUT_TAG_PREFIX))
+            .anyMatch(name -> !droppedRefs.contains(name));
+    SnapshotRef tag = table.ref(ThinnedHistory.GAP_TAG);
+    if (beyondGap.isEmpty() || hasCut) {
+      if (tag != null) {
+        droppedRefs.add(ThinnedHistory.GAP_TAG);
+      }
+    } else if (tag == null || !kept.contains(table.snapshot(tag.snapshotId()))) {
+      long oldest = beyondGap.get(beyondGap.size() - 1).snapshotId();
+      newTags.put(ThinnedHistory.GAP_TAG, table.snapshot(oldest));
+    }
   }
 
   /** Drops the consumers that are too late, and returns the snapshots that the others need. */
@@ -238,7 +269,7 @@ final class SnapshotExpiry {
       if (thins
           && table.ref(cut.getKey()) == null
           && main.indexOf(cut.getValue().snapshotId()) >= whole) {
-        newCuts.put(cut.getKey(), cut.getValue());
+        newTags.put(cut.getKey(), cut.getValue());
       }
     }
   }
@@ -269,7 +300,9 @@ final class SnapshotExpiry {
     used.add(table.schemas().stream().mapToInt(Schema::schemaId).max().orElseThrow());
     List<Schema> unused =
         table.schemas().stream().filter(schema -> !used.contains(schema.schemaId())).toList();
-    return size.of(unused) > limit.metadataBytes() / 10 ? unused : List.of();
+    return !size.keepsSchemas() && size.of(unused) > limit.metadataBytes() / 10
+        ? unused
+        : List.of();
   }
 
   /** Firn's own tags and branches go by its own rules, whatever the table's default. */
@@ -305,7 +338,7 @@ final class SnapshotExpiry {
     Set<Snapshot> owned = new HashSet<>();
     for (Map.Entry<String, SnapshotRef> entry : table.refs().entrySet()) {
       SnapshotRef ref = entry.getValue();
-      if (droppedRefs.contains(entry.getKey())) {
+      if (droppedRefs.contains(entry.getKey()) || entry.getKey().equals(ThinnedHistory.GAP_TAG)) {
         continue;
       }
       owned.add(table.snapshot(ref.snapshotId()));

@@ -71,7 +71,19 @@ final class TableExpiry {
             if (round == null) {
               return true;
             }
-            if (!round.commit()) {
+            try {
+              if (!round.commit()) {
+                return false;
+              }
+            } catch (UnknownOutcomeException e) {
+              if (!round.expiry.dropsSchemas()) {
+                throw e;
+              }
+              LOG.warn(
+                  "The catalog did not remove the unused schemas of {}: {}. Trying without that.",
+                  committer.name(),
+                  Failures.describe(e));
+              size.keepSchemas();
               return false;
             }
             deletion.set(round.fileDeletion());
@@ -187,11 +199,16 @@ final class TableExpiry {
     private void deleteFiles(TableMetadata latest, String name, FileIO io) {
       toDeleteAtOnce.forEach(batch -> UncommittedFiles.delete(io, batch.unusedFiles(latest, io)));
       long deadline = System.nanoTime() + ROUTINE_DELETION_TIME.toNanos();
-      new RetiredSnapshots(latest, io)
-          .deleteDue(
-              now, graceMillis, () -> effort == Effort.ROUTINE && System.nanoTime() - deadline > 0);
-      if (orphans) {
-        OrphanFiles.remove(latest, name, io, orphansBefore);
+      try {
+        new RetiredSnapshots(latest, io)
+            .deleteDue(
+                now,
+                graceMillis,
+                () -> effort == Effort.ROUTINE && System.nanoTime() - deadline > 0);
+      } finally {
+        if (orphans) {
+          OrphanFiles.remove(latest, name, io, orphansBefore);
+        }
       }
     }
   }

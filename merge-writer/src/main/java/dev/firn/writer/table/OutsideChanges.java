@@ -3,6 +3,7 @@ package dev.firn.writer.table;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.catalog.table.FirnColumns;
+import dev.firn.catalog.table.ThinnedHistory;
 import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.deletes.SnapshotFileDiffer;
 import dev.firn.columnar.keys.BatchKeyEncoder;
@@ -11,6 +12,7 @@ import dev.firn.columnar.parquet.ParquetRowReader;
 import dev.firn.writer.internal.files.LiveDataFile;
 import dev.firn.writer.internal.files.RowChecksum;
 import dev.firn.writer.internal.files.TableFiles;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -25,6 +27,7 @@ import org.apache.iceberg.Schema;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.SnapshotSummary;
 import org.apache.iceberg.Table;
+import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.types.Types.NestedField;
 import org.apache.iceberg.util.SnapshotUtil;
 import org.roaringbitmap.RoaringBitmap;
@@ -91,6 +94,30 @@ public final class OutsideChanges {
         .isPresent();
   }
 
+  /**
+   * The snapshots that some pipeline has yet to look at: each that may have changed rows since its
+   * last commit, and the parent with which that is compared.
+   */
+  public static Set<Long> evidenceIn(TableMetadata table) {
+    if (FirnColumns.isEventLog(table.schema())) {
+      return Set.of();
+    }
+    long oldest =
+        CommittedPosition.pipelines(table.properties()).stream()
+            .flatMap(pipeline -> CommittedPosition.read(table.properties(), pipeline).stream())
+            .mapToLong(CommittedPosition::sequenceNumber)
+            .min()
+            .orElse(Long.MAX_VALUE);
+    Set<Long> evidence = new HashSet<>();
+    for (Snapshot snapshot : table.snapshots()) {
+      if (snapshot.sequenceNumber() > oldest && mayChangeRows(snapshot)) {
+        evidence.add(snapshot.snapshotId());
+        Optional.ofNullable(snapshot.parentId()).ifPresent(evidence::add);
+      }
+    }
+    return evidence;
+  }
+
   /** The pipeline's last commit, unless the snapshots since then show that no row has changed. */
   private static Optional<CommittedPosition> positionToScanFrom(Table table, String pipeline) {
     CommittedPosition committed = CommittedPosition.read(table.properties(), pipeline).orElse(null);
@@ -120,6 +147,8 @@ public final class OutsideChanges {
 
   private static boolean scan(Table table, CommittedPosition committed) {
     try {
+      ThinnedHistory history = ThinnedHistory.of(table);
+      boolean hasGap = false;
       Snapshot snapshot = table.currentSnapshot();
       while (snapshot != null && snapshot.sequenceNumber() > committed.sequenceNumber()) {
         Long parentId = snapshot.parentId();
@@ -127,12 +156,10 @@ public final class OutsideChanges {
         if (mayChangeRows(snapshot) && (parent == null || changesRows(table, parent, snapshot))) {
           return true;
         }
-        if (parent == null && parentId != null && parentId != committed.snapshotId()) {
-          return hasOtherRowCount(table, committed);
-        }
-        snapshot = parent;
+        hasGap |= parent == null && parentId != null && parentId != committed.snapshotId();
+        snapshot = history.previous(snapshot);
       }
-      return false;
+      return hasGap && hasOtherRowCount(table, committed);
     } catch (FirnException.NeedsDecision unreadable) {
       // Equality deletes, or a file in another format.
       return true;

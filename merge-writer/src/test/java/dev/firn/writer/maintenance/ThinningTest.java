@@ -19,6 +19,7 @@ import dev.firn.writer.fixtures.TableFixture;
 import dev.firn.writer.maintenance.TableMaintenance.Effort;
 import dev.firn.writer.maintenance.TableMaintenance.Retention;
 import dev.firn.writer.spec.TableSpec;
+import dev.firn.writer.table.OutsideChanges;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -37,6 +38,7 @@ import org.apache.iceberg.SnapshotRef;
 import org.apache.iceberg.StaticTableOperations;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableMetadataParser;
+import org.apache.iceberg.exceptions.BadRequestException;
 import org.apache.iceberg.io.FileIO;
 import org.apache.iceberg.types.Types;
 import org.junit.jupiter.api.Test;
@@ -334,6 +336,95 @@ class ThinningTest {
 
       assertThat(ChangeFeedTest.events(ChangeFeed.of(lake.table()).between(cursor, lake.head())))
           .containsExactly("update_preimage 1 a null", "update_postimage 1 c new");
+    }
+  }
+
+  @Test
+  void aGapHasATagOfFirnsOwnForAsLongAsItLasts() {
+    Retention few = DEFAULTS.withLimit(SnapshotLimit.of(20));
+    CheckpointPins pins = new CheckpointPins(Set.of(5L), List.of());
+
+    TableMetadata thinned = expiry(history(50, 1000, 10), few, pins, 0).apply().build();
+
+    assertThat(thinned.snapshot(6)).isNull();
+    assertThat(thinned.refs()).containsOnlyKeys("main", "firn-gap");
+    assertThat(expiry(thinned, few, pins, 0).isEmpty()).isTrue();
+    TableMetadata untagged = TableMetadata.buildFrom(thinned).removeRef("firn-gap").build();
+    assertThat(expiry(untagged, few, pins, 0).isEmpty()).isFalse();
+    TableMetadata later = expiry(thinned, few, NO_PINS, 73 * HOUR).apply().build();
+    assertThat(later.refs()).containsOnlyKeys("main");
+    assertThat(later.snapshots()).hasSize(1);
+  }
+
+  @Test
+  void aStoppedPipelineStillFindsAnOutsideChange() {
+    try (TableFixture lake = new TableFixture(folder, TableFixture.NOTES, 3)) {
+      lake.commit(SPEC, insert(1L, "a", null));
+      var properties = lake.table().updateProperties();
+      CommittedPosition.read(lake.table().properties(), TableFixture.PIPELINE)
+          .orElseThrow()
+          .toProperties("nightly")
+          .forEach(properties::set);
+      properties.commit();
+      lake.commit(SPEC, insert(2L, "b", null));
+      OtherEngine.append(lake.table(), "", List.of(row(9L, "stray", null)));
+      lake.copy(SPEC, List.of(row(2L, "b", null)));
+      try (MergeWriter writer = lake.writer(SPEC)) {
+        lake.commit(writer, update(2L, "c", null));
+        long thinned = lake.head();
+        lake.commit(writer, update(2L, "d", null));
+
+        thin(writer, System.currentTimeMillis());
+
+        assertThat(lake.table().snapshot(thinned)).isNull();
+      }
+      assertThat(OutsideChanges.existIn(lake.table(), "nightly")).isTrue();
+    }
+  }
+
+  @Test
+  void oneFileThatCanNeverBeDeletedDoesNotBlockTheQueue() {
+    try (TableFixture lake = new TableFixture(folder, TableFixture.NOTES, 3);
+        MergeWriter writer = lake.writer(SPEC)) {
+      lake.commit(writer, insert(1L, "a", null));
+      lake.io().refuseDeletesOf(lake.table().currentSnapshot().manifestListLocation());
+      lake.commit(writer, update(1L, "b", null));
+      long now = System.currentTimeMillis();
+      thin(writer, now);
+      lake.commit(writer, update(1L, "c", null));
+      thin(writer, now);
+
+      thin(writer, now + 2 * HOUR);
+      thin(writer, now + 2 * HOUR);
+
+      assertThat(lake.table().properties()).doesNotContainKey(RetiredSnapshots.PROPERTY);
+      assertThat(lake.stored("metadata"))
+          .filteredOn(file -> file.getFileName().toString().contains("snap-"))
+          .hasSize(2);
+      lake.assertRows(row(1L, "c", null));
+    }
+  }
+
+  @Test
+  void aCatalogThatRefusesToRemoveSchemasStillLosesSnapshots() {
+    Schema narrow = TableFixture.NOTES.select("id", "body");
+    TableSpec spec = TableFixture.keyedByFirst(narrow);
+    try (TableFixture lake = new TableFixture(folder, TableFixture.NOTES, 3)) {
+      lake.commit(SPEC, insert(1L, "a", null));
+      try (MergeWriter writer = lake.writer(spec)) {
+        lake.commit(writer, insert(2L, "b"));
+        lake.cue(
+            commit -> {
+              throw new BadRequestException("Unknown action remove-schemas");
+            });
+
+        writer
+            .maintenance()
+            .expire(
+                DEFAULTS.withLimit(TWO_SNAPSHOTS.withMetadataBytes(100)), Effort.ROUTINE, Set.of());
+      }
+      assertThat(lake.table().snapshots()).hasSize(1);
+      assertThat(lake.table().schemas()).hasSize(2);
     }
   }
 

@@ -122,6 +122,15 @@ public final class HiddenValuePurger {
           latest.refs().keySet().stream()
               .filter(name -> name.startsWith(ThinnedHistory.CUT_TAG_PREFIX))
               .forEach(builder::removeRef);
+          // Any gap lasts until the expiry below, so its tag moves to where it keeps nothing.
+          if (latest.properties().containsKey(ThinnedHistory.PROPERTY)
+              || latest.ref(ThinnedHistory.GAP_TAG) != null) {
+            builder.setRef(
+                ThinnedHistory.GAP_TAG,
+                SnapshotRef.tagBuilder(latest.currentSnapshot().snapshotId())
+                    .maxRefAgeMs(Long.MAX_VALUE)
+                    .build());
+          }
           return builder
               .removeProperties(Set.of(RetiredSnapshots.PROPERTY, ThinnedHistory.PROPERTY))
               .build();
@@ -135,6 +144,9 @@ public final class HiddenValuePurger {
       }
     }
     expiry.commit();
+    if (table.refs().containsKey(ThinnedHistory.GAP_TAG)) {
+      table.manageSnapshots().removeTag(ThinnedHistory.GAP_TAG).commit();
+    }
     // Earlier schemas go too, since a column's default may be a hidden value.
     table.expireSnapshots().cleanExpiredMetadata(true).commit();
     ((HasTableOperations) table)

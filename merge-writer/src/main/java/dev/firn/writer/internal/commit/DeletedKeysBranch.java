@@ -7,6 +7,7 @@ import dev.firn.writer.internal.files.ReferencedFiles;
 import dev.firn.writer.internal.files.TableFiles;
 import dev.firn.writer.internal.files.WriteLayout;
 import dev.firn.writer.spec.CommitInfo;
+import dev.firn.writer.spec.TableSpec;
 import dev.firn.writer.spec.TableSpec.Versioning;
 import java.util.Arrays;
 import java.util.List;
@@ -104,11 +105,14 @@ public final class DeletedKeysBranch {
     if (locations(files).equals(locations(filesIn(table)))) {
       return next;
     }
+    // A REST catalog gets this snapshot before the rest, and may never get that, so it names the
+    // schema and spec that the table already has. But a purge must be able to drop that schema.
+    TableMetadata known = next.properties().containsKey(TableSpec.PURGE_PENDING) ? next : table;
     // Iceberg makes a snapshot without a parent only for a table that has no current one.
-    TableMetadata empty = TableMetadata.buildFrom(next).removeRef(SnapshotRef.MAIN_BRANCH).build();
+    TableMetadata empty = TableMetadata.buildFrom(known).removeRef(SnapshotRef.MAIN_BRANCH).build();
     InMemoryTableOperations draft = new InMemoryTableOperations(operations, empty);
     AppendFiles append = TableCommitter.label(draft.table(NAME).newFastAppend(), pipeline, commit);
-    files.forEach(file -> append.appendFile(withNullPartition(file, next.spec())));
+    files.forEach(file -> append.appendFile(withNullPartition(file, known.spec())));
     append.set(CONTENT, content(layout)).set(UNTIL, Long.toString(untilMillis)).commit();
     Snapshot snapshot = draft.current().currentSnapshot();
     SnapshotRef ref =
