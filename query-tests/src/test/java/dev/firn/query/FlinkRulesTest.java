@@ -80,6 +80,17 @@ class FlinkRulesTest extends FlinkFixture {
   }
 
   @Test
+  void remembersATableWithoutARuleWhoseOnlyEventWasBad() {
+    tables("{match: public.t, key: id}");
+    send(0, DebeziumEvents.insert("u", "{'id':1,'id':1}"), DebeziumEvents.insert("t", "{'id':1}"));
+    try (FlinkCluster.Job job = cluster.run(fixture, 1, null)) {
+      catchUp(job);
+    }
+    tables("{match: public.*, key: id}");
+    assertThat(fixture.syncExpectingParked("public.u")).contains("partition 0, offset 0");
+  }
+
+  @Test
   void remembersVersionsOfDeletesAcrossJobs() {
     tables("{" + BUCKETED + ", version-column: v}");
     try (FlinkCluster.Job job = cluster.run(fixture, 4, null)) {

@@ -3,10 +3,18 @@ package dev.firn.query;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.catalog.FirnException;
+import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.checkpoint.CheckpointTable;
+import dev.firn.engine.config.PipelineFile;
+import dev.firn.source.SourceNote;
+import dev.firn.source.support.JsonTrees;
 import java.util.List;
+import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.apache.arrow.memory.RootAllocator;
 import org.apache.kafka.common.acl.AclOperation;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeEach;
@@ -72,6 +80,51 @@ class KafkaTroubleTest {
         .containsPattern("\\.public\\.t@\\w+=2");
   }
 
+  /** The first release and a Flink job do not note which tables a topic has had. */
+  @Test
+  void aTableThatGoesBackWaitsForATopicWhoseTablesWereNotNoted() {
+    source("");
+    topics.send(topic("t"), 0, "{\"id\":2}", DebeziumEvents.insert("good", "{'id':2}"));
+    fixture.sync();
+    Checkpoint last = lastCheckpoint();
+    ObjectNode note = (ObjectNode) JsonTrees.parse(last.note().text());
+    write(last, new SourceNote(note.retain("format", "kind", "since", "log", "met").toString()));
+
+    topics.allowOnly(topic("t"), AclOperation.DESCRIBE);
+    insert("good", 3);
+    fixture.syncExpectingParked("public.t");
+    assertThat(fixture.lake().query("SELECT id FROM good")).hasSize(3);
+    fixture.engine().recopy(Set.of("public.good"));
+    assertThat(fixture.lake().query("SELECT id FROM good")).contains("2");
+
+    topics.allowOnly(topic("t"), AclOperation.ALL);
+    fixture.sync();
+    assertThat(fixture.lake().query("SELECT id FROM good ORDER BY id"))
+        .containsExactly("1", "2", "3");
+  }
+
+  /** As after a crash, t has committed past the first event of a table that has not. */
+  @Test
+  void allWaitIfATableIsBeyondTheCheckpointInATopicThatMayNotBeRead() {
+    source("");
+    fixture.sync();
+    Checkpoint beforeCrash = lastCheckpoint();
+    topics.send(topic("t"), 0, "{\"id\":1}", DebeziumEvents.insert("guest", "{'id':1}"));
+    insert("t", 2);
+    fixture.settings("tables: [{match: public.t}, {match: public.good}]");
+    fixture.sync();
+    write(beforeCrash, beforeCrash.note());
+    fixture.settings("tables: [{match: public.*}]");
+
+    topics.allowOnly(topic("t"), AclOperation.DESCRIBE);
+    insert("good", 2);
+    assertThatThrownBy(() -> fixture.engine().sync()).hasMessageContaining("all wait");
+
+    topics.allowOnly(topic("t"), AclOperation.ALL);
+    fixture.sync();
+    assertThat(fixture.lake().query("SELECT id FROM guest")).containsExactly("1");
+  }
+
   @Test
   void aTopicThatIsNamedForNoTableParksTheTablesThatItHasHad() {
     String mixed = fixture.name() + "-mixed";
@@ -130,6 +183,26 @@ class KafkaTroubleTest {
             assertThatThrownBy(fixture::sync)
                 .isInstanceOf(FirnException.OutsideFailure.class)
                 .hasMessageContaining("has sent nothing of the topic"));
+  }
+
+  private Checkpoint lastCheckpoint() {
+    return CheckpointTable.last(fixture.lake().open(), fixture.name()).orElseThrow();
+  }
+
+  private void write(Checkpoint old, SourceNote note) {
+    try (RootAllocator memory = new RootAllocator();
+        CheckpointTable table =
+            CheckpointTable.open(
+                PipelineFile.load(fixture.file(), Map.of()), fixture.lake().open(), memory)) {
+      table.write(
+          new Checkpoint(
+              old.position(),
+              old.time(),
+              old.tables(),
+              old.incarnation(),
+              old.lastTransaction(),
+              note));
+    }
   }
 
   private void source(String more) {

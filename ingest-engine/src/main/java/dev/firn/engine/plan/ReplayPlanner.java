@@ -41,7 +41,12 @@ final class ReplayPlanner {
       LakeTable target,
       TableState state,
       ReplayStart start) {
-    if (!state.hasContent() || (replay.isComplete() && !rule.shared())) {
+    // Only the replay of an event's own table finds it bad again, so dead letters are kept.
+    boolean keepsLetters =
+        start.ofDeadLetters
+            && start.changedRule.isEmpty()
+            && start.position.filter(own -> replay.resumePosition(own).equals(own)).isPresent();
+    if (!state.hasContent() || (replay.isComplete() && !rule.shared() && !keepsLetters)) {
       TableMapping mapping =
           SchemaMapper.mapExistingTable(table, rule, target.table(), state, !rule.shared());
       if (state.storesHiddenValues(table, rule, target.table().schema())) {
@@ -75,7 +80,7 @@ final class ReplayPlanner {
                       : "the log no longer has all the events that made them"));
     }
     boolean keyed = !mapping.spec().key().isEmpty();
-    if (keyed && !rule.shared() && replay.hasEveryKey(table.name())) {
+    if (keyed && !rule.shared() && !keepsLetters && replay.hasEveryKey(table.name())) {
       LOG.info("Rebuilding {} from the compacted log.", target.name());
       return new TablePlan.Follow(
           target, mapping, start.logStart, state, SchemaDiff.NONE, TablePlan.StartingRows.REBUILD);
@@ -111,5 +116,8 @@ final class ReplayPlanner {
    * @param changedRule how the pipeline file now asks for other rows than the lake has, if it does
    */
   record ReplayStart(
-      SourcePosition logStart, Optional<SourcePosition> position, Optional<String> changedRule) {}
+      SourcePosition logStart,
+      Optional<SourcePosition> position,
+      Optional<String> changedRule,
+      boolean ofDeadLetters) {}
 }

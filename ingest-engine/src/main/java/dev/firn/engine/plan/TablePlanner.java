@@ -371,7 +371,8 @@ public final class TablePlanner {
         new ReplayPlanner.ReplayStart(
             logStart,
             target.isRolledBack() ? Optional.empty() : position(target, facts),
-            validator.findRuleChange(state, table, target));
+            validator.findRuleChange(state, table, target),
+            settings.source().ruleOfAddedTable(settings.name(), table.name()).isPresent());
     return ReplayPlanner.plan(requireNonNull(replay), table, rule(table), target, state, start);
   }
 

@@ -113,6 +113,25 @@ class SecondReaderTest {
   }
 
   @Test
+  void aRecopyOfTheDeadLettersKeepsThoseOfATableThatIsAway() throws Exception {
+    String letters = "firn_meta.dead_letters_events";
+    files.source("on-bad-event: dead-letter");
+    files.add("1", insert("t", "{'id':1,'n':1}"), insert("t", "{}"), insert("good", "{}"));
+    files.sync();
+    files.add("1", insert("t", "{'id':2,'n':'two'}"));
+
+    // The first pass finds t's bad event again, and the second takes it for recorded.
+    beforePass = () -> held = passes.get() == 2;
+    start();
+    await(() -> waiting.get() > 0);
+    assertThat(engine.control().tasks().recopy(letters).get()).isEqualTo(Optional.empty());
+    held = false;
+    awaitRows("mill.t", "1|1", "2|two");
+
+    assertThat(files.select(letters, "place")).containsExactly("1, line 3", "1, line 4");
+  }
+
+  @Test
   void aTableCommitsUpToItsNextBadEvent() {
     files.add("1", insert("t", "{'id':1}"));
     files.sync();

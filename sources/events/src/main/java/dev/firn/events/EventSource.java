@@ -112,7 +112,8 @@ final class EventSource implements EventLogSource, SupportsCheckpointNote {
                 ofLog,
                 tables().seen(),
                 tables().unstarted().toJson(),
-                tables().topics().toJson())
+                tables().topics().toJson(),
+                cursor(position) instanceof TopicOffsets ? tables().topics().notedSince() : "")
             .toJson());
   }
 
@@ -167,8 +168,8 @@ final class EventSource implements EventLogSource, SupportsCheckpointNote {
   }
 
   @Override
-  public Set<String> unreadableTopics() {
-    return log.unreadableTopics().keySet();
+  public Map<String, RecordLog.Trouble> unreadableTopics() {
+    return log.unreadableTopics();
   }
 
   @Override
@@ -377,6 +378,10 @@ final class EventSource implements EventLogSource, SupportsCheckpointNote {
       inferred.unstarted().restore(note.unstartedTables(), lock != null);
       if (note.kind().equals(log.kind())) {
         log.restore(checkpoint, note.log());
+        if (log.cursor(checkpoint) instanceof TopicOffsets) {
+          String since = note.topicTablesSince();
+          inferred.topics().setNotedSince(since.isEmpty() ? checkpoint : since);
+        }
         addTablePositions(stored);
       } else {
         previousLogKind = note.kind();

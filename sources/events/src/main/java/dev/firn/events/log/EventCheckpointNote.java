@@ -19,6 +19,7 @@ import java.util.stream.Stream;
  * @param seenTables the tables of which events have been read, whether a rule matched them or not
  * @param unstartedTables an array of those whose first event was bad; may be a missing node
  * @param topicTables the tables of the topics that are not named for them; may be a missing node
+ * @param topicTablesSince the offsets from which that tells of every record; empty if of none
  */
 public record EventCheckpointNote(
     String kind,
@@ -26,7 +27,8 @@ public record EventCheckpointNote(
     JsonNode log,
     Set<TableName> seenTables,
     JsonNode unstartedTables,
-    JsonNode topicTables) {
+    JsonNode topicTables,
+    String topicTablesSince) {
   public static final Comparator<TableName> BY_NAME =
       Comparator.comparing(TableName::schema).thenComparing(TableName::table);
 
@@ -40,7 +42,8 @@ public record EventCheckpointNote(
         json.path("log"),
         readNames(json.path("met")),
         json.path("unstarted"),
-        json.path("topics"));
+        json.path("topics"),
+        json.path("topics-since").asText());
   }
 
   public static Set<TableName> readNames(JsonNode array) {
@@ -54,6 +57,7 @@ public record EventCheckpointNote(
         .forEach(table -> array.addArray().add(table.schema()).add(table.table()));
   }
 
+  /** For a Flink job, which reads on without noting the tables of topics. */
   public EventCheckpointNote withSeenTables(Set<TableName> more) {
     return new EventCheckpointNote(
         kind,
@@ -61,11 +65,13 @@ public record EventCheckpointNote(
         log,
         Stream.concat(seenTables.stream(), more.stream()).collect(Collectors.toSet()),
         unstartedTables,
-        topicTables);
+        topicTables,
+        "");
   }
 
   public EventCheckpointNote withLog(JsonNode newLog) {
-    return new EventCheckpointNote(kind, since, newLog, seenTables, unstartedTables, topicTables);
+    return new EventCheckpointNote(
+        kind, since, newLog, seenTables, unstartedTables, topicTables, topicTablesSince);
   }
 
   public String toJson() {
@@ -77,6 +83,9 @@ public record EventCheckpointNote(
     }
     if (!topicTables.isEmpty()) {
       json.set("topics", topicTables);
+    }
+    if (!topicTablesSince.isEmpty()) {
+      json.put("topics-since", topicTablesSince);
     }
     return json.toString();
   }

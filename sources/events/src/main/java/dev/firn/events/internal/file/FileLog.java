@@ -107,16 +107,9 @@ public final class FileLog implements LineLog {
     return "files";
   }
 
-  /** Another machine may mount the files at another path, but then most often sees their inode. */
   @Override
   public List<String> identities() {
-    return access(
-        () -> {
-          String path = "path " + root.toRealPath();
-          return root.getFileSystem().supportedFileAttributeViews().contains("unix")
-              ? List.of(path, "inode " + Files.getAttribute(root, "unix:ino"))
-              : List.of(path);
-        });
+    return access(() -> FileIdentity.of(root));
   }
 
   @Override

@@ -1,11 +1,13 @@
 package dev.firn.events.internal.stream;
 
 import dev.firn.events.log.LogCursor;
+import dev.firn.events.log.RecordLog;
 import dev.firn.source.Source;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.ability.SupportsReplay;
 import dev.firn.source.ability.SupportsSecondReader;
 import dev.firn.source.table.TableName;
+import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -24,8 +26,8 @@ public interface EventLogSource extends Source, SupportsReplay, SupportsSecondRe
   /** The tables that a topic may have events of. Empty if nothing tells. */
   Set<TableName> tablesOfTopic(String topic);
 
-  /** See {@link dev.firn.events.log.RecordLog#unreadableTopics}. */
-  Set<String> unreadableTopics();
+  /** See {@link RecordLog#unreadableTopics}. */
+  Map<String, RecordLog.Trouble> unreadableTopics();
 
   /** Whether one of those can be read again, by the next stream. */
   boolean isTopicBack();

@@ -9,6 +9,8 @@ import dev.firn.events.format.ChangeEvent;
 import dev.firn.events.format.EventContext;
 import dev.firn.events.internal.stream.TableRoutes.Route;
 import dev.firn.events.log.LogCursor;
+import dev.firn.events.log.RecordLog;
+import dev.firn.events.log.TopicOffsets;
 import dev.firn.events.schema.DeadLetterTable;
 import dev.firn.events.schema.EventTable;
 import dev.firn.events.schema.SchemaInferrer;
@@ -16,6 +18,7 @@ import dev.firn.source.ChangeStream;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.TableOutOfSyncException;
 import dev.firn.source.TableSubscription;
+import dev.firn.source.TableUnavailableException;
 import dev.firn.source.table.TableName;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -86,7 +89,7 @@ public final class EventStream implements ChangeStream {
     this.source = source;
     this.tables = tables;
     this.cursor = source.cursor(from);
-    this.unreadableTopics = source.unreadableTopics();
+    this.unreadableTopics = source.unreadableTopics().keySet();
     this.search = new FirstEventSearch(source, tables, from, checkpoint);
     this.routes = new TableRoutes(tables, sinks, search.retried());
     this.badEvents = new BadEventHandler(source, tables, routes, sinks, deadLetters);
@@ -96,6 +99,9 @@ public final class EventStream implements ChangeStream {
       tables.put(table.name(), table.schema());
       tables.unstarted().remove(table.name());
       sinks.put(table.name(), histories.open(subscription));
+    }
+    if (source.cursor(checkpoint) instanceof TopicOffsets offsets) {
+      tables.topics().addCheckpoint(offsets);
     }
     tables.streamStarted(sinks.keySet());
   }
@@ -144,6 +150,12 @@ public final class EventStream implements ChangeStream {
       return prefetcher.hasEnded() ? end(prefetcher) : state;
     }
     records++;
+    if (item.record() instanceof TopicOffsets.Entry entry && entry.message() == null) {
+      stopWith(whyNotSkipTo(entry));
+      if (stopCause != null) {
+        return ReadState.BEFORE_BAD_RECORD;
+      }
+    }
     tables.topics().add(item);
     if (item.advance() == DecodedRecord.Advance.WITH_NEXT) {
       deferred.add(item);
@@ -220,7 +232,33 @@ public final class EventStream implements ChangeStream {
 
   /** The reader has left such a topic where it was, which may be short of the checkpoint. */
   private boolean hasLostTopic() {
-    return !unreadableTopics.containsAll(source.unreadableTopics());
+    return !unreadableTopics.containsAll(source.unreadableTopics().keySet());
+  }
+
+  /**
+   * A reader skips an unreadable topic up to where the lake is. A table may pass those records only
+   * if it is known that none of them is its own.
+   */
+  private List<? extends RuntimeException> whyNotSkipTo(TopicOffsets.Entry entry) {
+    RecordLog.Trouble trouble = source.unreadableTopics().get(entry.topic().name());
+    if (trouble == null) {
+      return List.of();
+    }
+    Set<TableName> owners = source.tablesOfTopic(entry.topic().name());
+    if (owners.isEmpty() || !tables.topics().isNotedUntil(entry)) {
+      return List.of(trouble.stoppingAll());
+    }
+    List<TableUnavailableException> waits = new ArrayList<>();
+    sinks.forEach(
+        (table, sink) -> {
+          TopicOffsets from = (TopicOffsets) source.cursor(sink.position());
+          if (!from.has(entry)
+              && (owners.contains(table) || !tables.topics().isNotedSince(from, entry))) {
+            String reason = trouble.text() + " The table may have events there.";
+            waits.add(new TableUnavailableException(table, reason));
+          }
+        });
+    return waits;
   }
 
   /** One failure carries all the tables, so that a single new plan parks them. */

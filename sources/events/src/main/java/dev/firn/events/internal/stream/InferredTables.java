@@ -130,6 +130,7 @@ public final class InferredTables {
     names.forEach(table -> copy.put(table, schema(table)));
     copy.seen.addAll(seen);
     copy.topics.restore(topics.toJson());
+    copy.topics.setNotedSince(topics.notedSince());
     copy.snapshotEnds.putAll(snapshotEnds);
     copy.earlyStatements.putAll(earlyStatements);
     copy.snapshotReasons.putAll(snapshotReasons);

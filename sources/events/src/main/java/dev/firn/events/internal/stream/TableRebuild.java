@@ -13,11 +13,13 @@ import dev.firn.events.history.TableHistory;
 import dev.firn.events.history.TableReset;
 import dev.firn.events.log.EventPositions;
 import dev.firn.events.log.LogCursor;
+import dev.firn.events.log.RecordLog;
 import dev.firn.events.log.TopicOffsets;
 import dev.firn.events.schema.EventTable;
 import dev.firn.events.schema.SchemaInferrer;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.TableOutOfSyncException;
+import dev.firn.source.TableUnavailableException;
 import dev.firn.source.table.TableName;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -57,6 +59,7 @@ final class TableRebuild implements AutoCloseable {
   /** The delete of a change of key, and what followed it, until the insert has been applied. */
   private final List<DecodedRecord> deferred = new ArrayList<>();
 
+  private final EventLogSource source;
   private final LogCursor until;
   private final EventPrefetcher items;
   private long changes;
@@ -66,6 +69,7 @@ final class TableRebuild implements AutoCloseable {
    * @throws TableOutOfSyncException if the log no longer has a table's events since its reset
    */
   TableRebuild(EventLogSource source, List<EventTableSink> sinks, SourcePosition position) {
+    this.source = source;
     until = source.cursor(position);
     SourcePosition logStart = source.logState().orElseThrow().start();
     SourcePosition from = position;
@@ -109,6 +113,7 @@ final class TableRebuild implements AutoCloseable {
     if (item == null && items.failure().isPresent()) {
       throw ParallelTasks.unchecked(items.failure().get());
     }
+    source.unreadableTopics().forEach(this::requireNoRowsIn);
     if (!startNotSeen.isEmpty()) {
       throw lost(startNotSeen.iterator().next());
     }
@@ -126,6 +131,18 @@ final class TableRebuild implements AutoCloseable {
   @Override
   public void close() {
     items.close();
+  }
+
+  /** The reader has left out such a topic, and a table must not lose the rows that it has there. */
+  private void requireNoRowsIn(String topic, RecordLog.Trouble trouble) {
+    targets.forEach(
+        (table, target) -> {
+          if (target.history.partitions().isEmpty()
+              || target.history.partitions().stream()
+                  .anyMatch(each -> each.topic().equals(topic))) {
+            throw new TableUnavailableException(table, trouble.text());
+          }
+        });
   }
 
   private void take(DecodedRecord item) {

@@ -32,6 +32,34 @@ public final class TopicTables {
   /** What {@link #add} has had, as it is called for every event. */
   private final Map<String, Set<TableName>> added = new HashMap<>();
 
+  /** Every record between these offsets has been noted. Of the others, nothing is known. */
+  private TopicOffsets notedSince = new TopicOffsets();
+
+  private final TopicOffsets notedUntil = new TopicOffsets();
+
+  public String notedSince() {
+    return notedSince.toString();
+  }
+
+  public void setNotedSince(String offsets) {
+    notedSince = TopicOffsets.parse(offsets);
+  }
+
+  /** Takes a checkpoint, up to which earlier streams have read. */
+  void addCheckpoint(TopicOffsets checkpoint) {
+    notedUntil.advanceTo(checkpoint);
+  }
+
+  /** Whether the records that were noted reach up to an entry. */
+  boolean isNotedUntil(TopicOffsets.Entry entry) {
+    return notedUntil.has(entry);
+  }
+
+  /** Whether they reach back to a position, in the partition of an entry. */
+  boolean isNotedSince(TopicOffsets position, TopicOffsets.Entry entry) {
+    return position.get(entry) >= notedSince.get(entry);
+  }
+
   /** Takes what {@link #toJson} has returned. */
   public void restore(JsonNode json) {
     for (Map.Entry<String, JsonNode> topic : json.properties()) {
@@ -50,6 +78,7 @@ public final class TopicTables {
     if (!(item.record() instanceof TopicOffsets.Entry entry)) {
       return;
     }
+    notedUntil.advancePast(entry);
     ChangeEvent event = item.event();
     if (event != null && event.kind() != ChangeEvent.Kind.TOMBSTONE) {
       add(entry.topic().name(), event.context().ddl().isEmpty() ? event.table() : ANY);

@@ -51,6 +51,22 @@ class FileLogTest {
   }
 
   @Test
+  void twoVolumesAreTwoSourcesButTwoMountsOfOneAreNot() throws IOException {
+    append("one/a", "{\"n\":1}\n");
+    append("other/a", "{\"n\":2}\n");
+    append("mounted/a", "{\"n\":1}\n{\"n\":3}\n");
+    List<String> one = FileIdentity.of(folder.resolve("one"), 2, 10, "nas:/one");
+
+    assertThat(FileIdentity.of(folder.resolve("other"), 2, 11, "nas:/other"))
+        .doesNotContainAnyElementsOf(one);
+    assertThat(FileIdentity.of(folder.resolve("mounted"), 2, 12, "/dev/sdb"))
+        .containsAnyElementsOf(one);
+    assertThat(FileIdentity.of(folder.resolve("other"), 2, 12, "nas:/one"))
+        .as("the same share after its first file has gone")
+        .containsAnyElementsOf(one);
+  }
+
+  @Test
   void leavesAHalfWrittenLineButTakesAWholeOneWithoutItsBreak() throws IOException {
     append("a", "\uFEFF{\"a\":1}\r\n{\"b\":tr");
     assertThat(sync()).containsExactly("{\"a\":1}");
