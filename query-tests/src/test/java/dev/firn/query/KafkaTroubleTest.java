@@ -86,9 +86,7 @@ class KafkaTroubleTest {
     source("");
     topics.send(topic("t"), 0, "{\"id\":2}", DebeziumEvents.insert("good", "{'id':2}"));
     fixture.sync();
-    Checkpoint last = lastCheckpoint();
-    ObjectNode note = (ObjectNode) JsonTrees.parse(last.note().text());
-    write(last, new SourceNote(note.retain("format", "kind", "since", "log", "met").toString()));
+    forgetTablesOfTopics();
 
     topics.allowOnly(topic("t"), AclOperation.DESCRIBE);
     insert("good", 3);
@@ -101,6 +99,28 @@ class KafkaTroubleTest {
     fixture.sync();
     assertThat(fixture.lake().query("SELECT id FROM good ORDER BY id"))
         .containsExactly("1", "2", "3");
+  }
+
+  @Test
+  void aRebuildWaitsForATopicThatHasRowsOfItsTable() {
+    source("");
+    topics.send(topic("t"), 0, "{\"id\":2}", DebeziumEvents.insert("good", "{'id':2}"));
+    fixture.sync();
+    forgetTablesOfTopics();
+
+    topics.allowOnly(topic("t"), AclOperation.DESCRIBE);
+    Map<Integer, String> markers = Map.of(3, "first", 4, "last");
+    for (int id = 3; id <= 4; id++) {
+      String key = "{\"id\":" + id + "}";
+      String later = "1760000000000,\"snapshot\":\"" + markers.get(id) + "\"";
+      String read = DebeziumEvents.of("good", "r", "null", key).replace("1750000000000", later);
+      topics.send(topic("good"), 0, key, read);
+    }
+    assertThat(fixture.engine().sync().parked().get("public.good")).contains(topic("t"), "Read");
+
+    topics.allowOnly(topic("t"), AclOperation.ALL);
+    fixture.sync();
+    assertThat(fixture.lake().query("SELECT id FROM good ORDER BY id")).containsExactly("3", "4");
   }
 
   /** As after a crash, t has committed past the first event of a table that has not. */
@@ -183,6 +203,12 @@ class KafkaTroubleTest {
             assertThatThrownBy(fixture::sync)
                 .isInstanceOf(FirnException.OutsideFailure.class)
                 .hasMessageContaining("has sent nothing of the topic"));
+  }
+
+  private void forgetTablesOfTopics() {
+    Checkpoint last = lastCheckpoint();
+    ObjectNode note = (ObjectNode) JsonTrees.parse(last.note().text());
+    write(last, new SourceNote(note.retain("format", "kind", "since", "log", "met").toString()));
   }
 
   private Checkpoint lastCheckpoint() {

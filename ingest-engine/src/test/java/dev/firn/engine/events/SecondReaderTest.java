@@ -7,14 +7,18 @@ import dev.firn.engine.checkpoint.SourceStateReader;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.runtime.IngestEngine;
 import dev.firn.source.Source;
+import dev.firn.source.ability.SupportsSecondReader;
 import dev.firn.source.ability.SupportsSecondReader.Loan;
 import dev.firn.source.support.Polling;
+import dev.firn.source.table.TableFingerprint;
+import dev.firn.source.table.TableName;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Proxy;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BooleanSupplier;
@@ -131,6 +135,24 @@ class SecondReaderTest {
     assertThat(files.select(letters, "place")).containsExactly("1, line 3", "1, line 4");
   }
 
+  /** A sync commits in the second reader's place. A plan must not store the older history. */
+  @Test
+  void aLentTableIsDescribedWithTheHistoryThatItHasCommitted() {
+    files.add("1", insert("t", "{'id':1}"));
+    files.sync();
+    try (Source lender = connect(files.load())) {
+      TableFingerprint before = fingerprintOfT(lender);
+      Loan loan = ((SupportsSecondReader) lender).lend(Set.of(new TableName("mill", "t")));
+      files.add("1", files.read("t", "{'id':2}", "first"), files.read("t", "{'id':3}", "last"));
+      files.sync();
+      loan.end();
+
+      try (Source fresh = connect(files.load())) {
+        assertThat(fingerprintOfT(lender)).isEqualTo(fingerprintOfT(fresh)).isNotEqualTo(before);
+      }
+    }
+  }
+
   @Test
   void aTableCommitsUpToItsNextBadEvent() {
     files.add("1", insert("t", "{'id':1}"));
@@ -205,14 +227,16 @@ class SecondReaderTest {
   private void start() {
     PipelineSettings settings = files.load();
     engine =
-        new IngestEngine(
-            settings,
-            settings.lake()::open,
-            () ->
-                holdingLoans(
-                    settings.connect(
-                        () -> SourceStateReader.read(settings, settings.lake()::open))));
+        new IngestEngine(settings, settings.lake()::open, () -> holdingLoans(connect(settings)));
     service = CompletableFuture.runAsync(engine::run, task -> new Thread(task).start());
+  }
+
+  private static Source connect(PipelineSettings settings) {
+    return settings.connect(() -> SourceStateReader.read(settings, settings.lake()::open));
+  }
+
+  private static TableFingerprint fingerprintOfT(Source source) {
+    return source.describeTables(table -> table.table().equals("t")).get(0).fingerprint();
   }
 
   private Source holdingLoans(Source source) {
