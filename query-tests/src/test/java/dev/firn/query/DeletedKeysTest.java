@@ -9,7 +9,7 @@ import dev.firn.catalog.FirnException;
 import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.columnar.batch.ChangeBatch.Operation;
-import dev.firn.engine.plan.LakeTableResolver;
+import dev.firn.engine.plan.LakeTableCreator;
 import dev.firn.writer.MergeWriter;
 import dev.firn.writer.spec.CommitInfo;
 import dev.firn.writer.spec.TableSpec;
@@ -54,7 +54,7 @@ class DeletedKeysTest {
     try (CatalogKind.Deployment site = kind.open()) {
       PostgresPipeline pipeline = site.pipeline;
       LakeView lake = pipeline.lake();
-      LakeTableResolver.create(
+      LakeTableCreator.create(
           lake.open(),
           TableIdentifier.of("public", "stock"),
           STOCK,
@@ -91,7 +91,7 @@ class DeletedKeysTest {
       PostgresPipeline pipeline = site.pipeline;
       LakeView lake = pipeline.lake();
       site.rest.enforceLimits(1_000_000);
-      LakeTableResolver.create(
+      LakeTableCreator.create(
           lake.open(),
           TableIdentifier.of("public", "stock"),
           STOCK,

@@ -3,7 +3,7 @@ package dev.firn.query;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.firn.catalog.Lake;
-import dev.firn.engine.plan.LakeTableResolver;
+import dev.firn.engine.plan.LakeTableCreator;
 import dev.firn.servers.TcpRelay;
 import dev.firn.servers.process.Loopback;
 import java.io.IOException;
@@ -89,7 +89,7 @@ class StatusPageFaultsTest {
     // this table can hold up the one and not the other.
     try (Lake open = lake.settings().open()) {
       Schema schema = new Schema(Types.NestedField.required(1, "id", Types.IntegerType.get()));
-      LakeTableResolver.create(open, TableIdentifier.of("public", "foreign"), schema, Map.of());
+      LakeTableCreator.create(open, TableIdentifier.of("public", "foreign"), schema, Map.of());
     }
     lake.rest.failBefore(
         request -> {

@@ -11,6 +11,7 @@ import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.engine.checkpoint.Checkpoint.TableEntry;
 import dev.firn.engine.config.PipelineSettings;
+import dev.firn.engine.plan.LakeTableCreator;
 import dev.firn.engine.plan.LakeTableResolver;
 import dev.firn.engine.plan.TableRegistry;
 import dev.firn.engine.plan.TableState;
@@ -134,7 +135,7 @@ public final class CheckpointTable implements AutoCloseable {
     return new CheckpointTable(
         settings,
         lake,
-        found.orElseGet(() -> LakeTableResolver.create(lake, id(pipeline), SCHEMA, properties)),
+        found.orElseGet(() -> LakeTableCreator.create(lake, id(pipeline), SCHEMA, properties)),
         found.isEmpty(),
         allocator);
   }

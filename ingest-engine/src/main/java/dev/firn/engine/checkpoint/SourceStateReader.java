@@ -5,6 +5,7 @@ import dev.firn.catalog.Lake;
 import dev.firn.catalog.failure.Failures;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.plan.LakeTable;
+import dev.firn.engine.plan.LakeTableNames;
 import dev.firn.engine.plan.LakeTableResolver;
 import dev.firn.engine.plan.StagedCopy;
 import dev.firn.engine.plan.TableState;
@@ -70,6 +71,7 @@ public final class SourceStateReader {
           positions.put(table.source(), known);
         }
       }
+      LakeTableNames names = new LakeTableNames(settings);
       return new SourceState(
           last.map(Checkpoint::position),
           last.map(Checkpoint::note).orElse(SourceNote.NONE),
@@ -78,7 +80,7 @@ public final class SourceStateReader {
           staged,
           source ->
               !fingerprints.containsKey(source)
-                  && unloadable.stream().anyMatch(id -> resolver.mayStandFor(id, source)));
+                  && unloadable.stream().anyMatch(id -> names.mayStandFor(id, source)));
     }
   }
 

@@ -3,13 +3,10 @@ package dev.firn.engine.plan;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
 import dev.firn.catalog.concurrent.Overlap;
-import dev.firn.catalog.concurrent.ReadAhead;
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.catalog.table.ReadableTables;
-import dev.firn.engine.config.LakeSettings;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.source.config.TableRule;
-import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -17,46 +14,33 @@ import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.function.BiConsumer;
-import java.util.function.Function;
 import java.util.function.Predicate;
-import java.util.regex.Pattern;
 import java.util.stream.Stream;
-import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
-import org.apache.iceberg.TableProperties;
 import org.apache.iceberg.catalog.Namespace;
 import org.apache.iceberg.catalog.TableIdentifier;
 import org.jspecify.annotations.Nullable;
 
-/**
- * Finds and creates the lake's tables. A table says in its properties whose it is, so it keeps its
- * name.
- */
+/** Finds the lake's tables. A table says in its properties whose it is, so it keeps its name. */
 public final class LakeTableResolver {
 
   static final String SHARED = "firn.shared";
   static final String DROPPED = "firn.source.dropped";
-  private static final String SOURCE_SCHEMA = "firn.source.schema";
-  private static final String SOURCE_TABLE = "firn.source.table";
-  private static final String CREATED_BY = "firn.created-by";
-  private static final Pattern NUMBER_SUFFIX = Pattern.compile("(_\\d+)?");
-  private static final Set<String> RESERVED_NAMESPACES =
-      Set.of(LakeSettings.META_NAMESPACE, "information_schema", "system");
+  static final String SOURCE_SCHEMA = "firn.source.schema";
+  static final String SOURCE_TABLE = "firn.source.table";
+  static final String CREATED_BY = "firn.created-by";
 
   private static final Duration SLOW_LOAD = Duration.ofSeconds(1);
 
-  private record NewTable(TableIdentifier id, SourceTable source, TableRule rule, Schema schema) {}
-
   private final Lake lake;
   private final PipelineSettings settings;
+  private final LakeTableNames names;
   private final Map<TableIdentifier, Table> loaded = new HashMap<>();
   private final Map<Namespace, List<TableIdentifier>> listed = new HashMap<>();
   private final Set<TableName> setAside = new HashSet<>();
@@ -72,40 +56,13 @@ public final class LakeTableResolver {
   public LakeTableResolver(Lake lake, PipelineSettings settings) {
     this.lake = lake;
     this.settings = settings;
+    this.names = new LakeTableNames(settings);
   }
 
   /** The same for a caller that has loaded the checkpoint table already. */
   public LakeTableResolver(Lake lake, PipelineSettings settings, TableRegistry registry) {
     this(lake, settings);
     this.registry = registry;
-  }
-
-  /** Creates a table, and its namespace if need be, with the properties that all of Firn's have. */
-  public static Table create(
-      Lake lake, TableIdentifier id, Schema schema, Map<String, String> properties) {
-    createNamespace(lake, id.namespace());
-    return createTable(lake, id, schema, properties);
-  }
-
-  private static void createNamespace(Lake lake, Namespace namespace) {
-    if (!lake.namespaces().namespaceExists(namespace)) {
-      try {
-        lake.namespaces().createNamespace(namespace);
-      } catch (RuntimeException e) {
-        if (!lake.namespaces().namespaceExists(namespace)) {
-          throw e;
-        }
-      }
-    }
-  }
-
-  private static Table createTable(
-      Lake lake, TableIdentifier id, Schema schema, Map<String, String> properties) {
-    return lake.catalog()
-        .buildTable(id, schema)
-        .withProperty(TableProperties.METADATA_DELETE_AFTER_COMMIT_ENABLED, "true")
-        .withProperties(properties)
-        .create();
   }
 
   /** The table of that name, if it stands for a source table. */
@@ -167,14 +124,6 @@ public final class LakeTableResolver {
     }
   }
 
-  /** Whether a lake table's name is one that a source table can have got. It asks no catalog. */
-  public boolean mayStandFor(TableIdentifier id, TableName source) {
-    TableIdentifier given = settings.ruleFor(source).map(TableRule::to).orElse(null);
-    return given != null
-        ? given.equals(id)
-        : id.namespace().equals(namespace(source)) && hasNameOf(id, source);
-  }
-
   /** Every table that this pipeline has created or written to. */
   public List<LakeTable> pipelineTables() {
     return pipelineTables(id -> true);
@@ -185,10 +134,12 @@ public final class LakeTableResolver {
     List<TableIdentifier> registered = registry().names().orElse(null);
     if (registered == null) {
       return loadOwned(
-          ReadableTables.list(lake, this::mayHoldPipelineTables).stream().filter(wanted));
+          ReadableTables.list(lake, names::mayHoldPipelineTables).stream().filter(wanted));
     }
     return loadOwned(
-        registered.stream().filter(id -> mayHoldPipelineTables(id.namespace())).filter(wanted));
+        registered.stream()
+            .filter(id -> names.mayHoldPipelineTables(id.namespace()))
+            .filter(wanted));
   }
 
   /** The same, and searches the catalog if one of them is missing, as it may have a new name. */
@@ -245,99 +196,26 @@ public final class LakeTableResolver {
     return found.map(table -> new LakeTable(table.id(), source, table.table(), settings.name()));
   }
 
-  public LakeTable create(SourceTable source, TableRule rule) {
-    return createAll(
-            List.of(source),
-            unused -> rule,
-            (unused, failure) -> {
-              throw failure;
-            })
-        .get(0);
+  /** Creates tables that this resolver then finds. */
+  public LakeTableCreator creator() {
+    return new LakeTableCreator(lake, settings, this);
   }
 
-  /**
-   * Creates a table for each of some source tables, side by side. They get their names in order.
-   *
-   * @param onFailure takes each table that could not be created, and may throw
-   */
-  public List<LakeTable> createAll(
-      List<SourceTable> sources,
-      Function<SourceTable, TableRule> rules,
-      BiConsumer<SourceTable, RuntimeException> onFailure) {
-    List<NewTable> named = new ArrayList<>();
-    Set<TableIdentifier> given = new HashSet<>();
-    Set<Namespace> present = new HashSet<>();
-    for (SourceTable source : sources) {
-      try {
-        TableRule rule = rules.apply(source);
-        TableIdentifier id = nameFor(source.name(), rule, given);
-        registry().add(id);
-        if (!present.contains(id.namespace())) {
-          createNamespace(lake, id.namespace());
-          present.add(id.namespace());
-        }
-        named.add(new NewTable(id, source, rule, firstSchema(source, rule)));
-        given.add(id);
-      } catch (RuntimeException e) {
-        onFailure.accept(source, e);
-      }
-    }
-    List<LakeTable> created = new ArrayList<>();
-    try (ReadAhead<Runnable> outcomes =
-        Overlap.readAhead(named, table -> 0, table -> tryToCreate(table, created, onFailure))) {
-      outcomes.forEachRemaining(Runnable::run);
-    }
-    return created;
+  /** Chooses a new table's name, and registers it before the table is created. */
+  TableIdentifier reserveName(TableName source, TableRule rule, Set<TableIdentifier> given) {
+    TableIdentifier id = nameFor(source, rule, given);
+    registry().add(id);
+    return id;
   }
 
-  /** Runs on any thread, and returns what is left to do on the resolver's. */
-  private Runnable tryToCreate(
-      NewTable wanted,
-      List<LakeTable> created,
-      BiConsumer<SourceTable, RuntimeException> onFailure) {
-    try {
-      Table table = createTable(lake, wanted.id, wanted.schema, properties(wanted));
-      return () -> {
-        list(wanted.id.namespace()).add(wanted.id);
-        loaded.put(wanted.id, table);
-        created.add(new LakeTable(wanted.id, wanted.source.name(), table, settings.name()));
-      };
-    } catch (RuntimeException e) {
-      return () -> onFailure.accept(wanted.source, e);
-    }
-  }
-
-  private static Schema firstSchema(SourceTable source, TableRule rule) {
-    TableRule usable =
-        TableRuleValidator.findMismatch(rule, source).isEmpty()
-            ? rule
-            : TableRule.plain(rule.match(), null, rule.compatibility(), rule.origin());
-    return SchemaMapper.mapNewTable(source, usable).spec().schema();
-  }
-
-  private Map<String, String> properties(NewTable table) {
-    return Map.of(
-        TableProperties.FORMAT_VERSION,
-        Integer.toString(settings.lake().formatVersion()),
-        SOURCE_SCHEMA,
-        table.source.name().schema(),
-        SOURCE_TABLE,
-        table.source.name().table(),
-        SHARED,
-        Boolean.toString(table.rule.shared()),
-        CREATED_BY,
-        settings.name());
+  void created(TableIdentifier id, Table table) {
+    list(id.namespace()).add(id);
+    loaded.put(id, table);
   }
 
   /** Registers a table before the first write to it, since another pipeline may have created it. */
   public void join(LakeTable table) {
     registry().add(table.id());
-  }
-
-  /** Whether a table's name needs no sanitizing. Such a table gets its name before others can. */
-  static boolean keepsName(TableName source) {
-    return sanitize(source.schema()).equals(source.schema())
-        && sanitize(source.table()).equals(source.table());
   }
 
   private TableRegistry registry() {
@@ -349,13 +227,14 @@ public final class LakeTableResolver {
 
   private List<LakeTable> search() {
     searched = true;
-    return loadOwned(ReadableTables.list(lake, this::mayHoldPipelineTables).stream());
+    return loadOwned(ReadableTables.list(lake, names::mayHoldPipelineTables).stream());
   }
 
   /** The registered tables that the catalog lacks, and that nobody has searched for yet. */
   private List<TableIdentifier> missing() {
     return registry().names().orElse(List.of()).stream()
-        .filter(id -> mayHoldPipelineTables(id.namespace()) && !registry().isKnownToBeGone(id))
+        .filter(
+            id -> names.mayHoldPipelineTables(id.namespace()) && !registry().isKnownToBeGone(id))
         .filter(id -> !loaded.containsKey(id) && !unloadable.contains(id))
         .toList();
   }
@@ -390,7 +269,9 @@ public final class LakeTableResolver {
 
   /** Avoids the names that are given to other new tables, which the catalog does not have yet. */
   private TableIdentifier nameFor(TableName source, TableRule rule, Set<TableIdentifier> given) {
-    return rule.to() != null ? rule.to() : freeName(source, given);
+    return rule.to() != null
+        ? rule.to()
+        : names.freeName(source, id -> isListed(id) || given.contains(id));
   }
 
   private void checkOwner(LakeTable table, TableName source, TableRule rule) {
@@ -410,50 +291,16 @@ public final class LakeTableResolver {
     return owners;
   }
 
-  /** Tables under an earlier namespace prefix, or an earlier name from a rule, no longer count. */
-  private boolean mayHoldPipelineTables(Namespace namespace) {
-    String name = namespace.toString();
-    return !name.equals(LakeSettings.META_NAMESPACE)
-        && (name.startsWith(settings.lake().namespacePrefix())
-            || settings.tables().stream()
-                .anyMatch(rule -> rule.to() != null && rule.to().namespace().equals(namespace)));
-  }
-
-  private TableIdentifier freeName(TableName source, Set<TableIdentifier> given) {
-    Namespace namespace = namespace(source);
-    TableIdentifier id = TableIdentifier.of(namespace, sanitize(source.table()));
-    for (int number = 2; isTaken(id) || given.contains(id); number++) {
-      id = TableIdentifier.of(namespace, sanitize(source.table()) + "_" + number);
-    }
-    return id;
-  }
-
-  private boolean isTaken(TableIdentifier id) {
-    return list(id.namespace()).contains(id)
-        || settings.tables().stream().anyMatch(rule -> id.equals(rule.to()));
-  }
-
-  private Namespace namespace(TableName source) {
-    String name = settings.lake().namespacePrefix() + sanitize(source.schema());
-    return Namespace.of(RESERVED_NAMESPACES.contains(name) ? name + "_2" : name);
-  }
-
   /** The tables that may stand for a source table. Those that are loaded come first. */
   private List<TableIdentifier> candidates(TableName source) {
     TableIdentifier given = settings.ruleFor(source).map(TableRule::to).orElse(null);
     if (given != null) {
       return list(given.namespace()).contains(given) ? List.of(given) : List.of();
     }
-    return list(namespace(source)).stream()
-        .filter(id -> hasNameOf(id, source))
+    return list(names.namespace(source)).stream()
+        .filter(id -> LakeTableNames.hasNameOf(id, source))
         .sorted(Comparator.comparing(id -> !loaded.containsKey(id)))
         .toList();
-  }
-
-  private static boolean hasNameOf(TableIdentifier id, TableName source) {
-    String name = sanitize(source.table());
-    return id.name().startsWith(name)
-        && NUMBER_SUFFIX.matcher(id.name().substring(name.length())).matches();
   }
 
   private boolean isReadable(TableIdentifier id) {
@@ -502,10 +349,5 @@ public final class LakeTableResolver {
                 lake.namespaces().namespaceExists(namespace)
                     ? lake.catalog().listTables(namespace)
                     : List.of()));
-  }
-
-  /** Lower-cases a name and replaces special characters, as Trino and Glue require. */
-  private static String sanitize(String name) {
-    return name.toLowerCase(Locale.ROOT).replaceAll("[^a-z0-9_]", "_");
   }
 }

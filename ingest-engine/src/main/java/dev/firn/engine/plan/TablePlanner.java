@@ -101,9 +101,10 @@ public final class TablePlanner {
         tables.stream()
             .filter(table -> !targets.containsKey(table.name()))
             .filter(table -> !refused.contains(table.name()) && !isUndescribed(table))
-            .sorted(Comparator.comparing(table -> !LakeTableResolver.keepsName(table.name())))
+            .sorted(Comparator.comparing(table -> !LakeTableNames.keepsName(table.name())))
             .toList();
     lakeTables
+        .creator()
         .createAll(
             missing,
             this::rule,

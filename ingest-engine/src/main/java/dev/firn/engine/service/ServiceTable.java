@@ -8,7 +8,7 @@ import dev.firn.catalog.failure.Failures;
 import dev.firn.catalog.table.SnapshotTags;
 import dev.firn.engine.config.LakeSettings;
 import dev.firn.engine.config.PipelineSettings;
-import dev.firn.engine.plan.LakeTableResolver;
+import dev.firn.engine.plan.LakeTableCreator;
 import dev.firn.source.support.JsonTrees;
 import dev.firn.writer.maintenance.OrphanFiles;
 import java.time.Duration;
@@ -194,7 +194,7 @@ final class ServiceTable implements AutoCloseable {
 
   private Table create() {
     try {
-      return LakeTableResolver.create(lake(), id, SCHEMA, PROPERTIES);
+      return LakeTableCreator.create(lake(), id, SCHEMA, PROPERTIES);
     } catch (AlreadyExistsException e) {
       return lake().catalog().loadTable(id);
     }

@@ -16,7 +16,7 @@ import dev.firn.engine.context.PipelineActivity;
 import dev.firn.engine.context.PipelineHealth;
 import dev.firn.engine.context.RowCounts;
 import dev.firn.engine.plan.LakeTable;
-import dev.firn.engine.plan.LakeTableResolver;
+import dev.firn.engine.plan.LakeTableCreator;
 import dev.firn.engine.plan.TableState.Status;
 import dev.firn.source.SourceMonitor;
 import dev.firn.source.table.TableName;
@@ -57,8 +57,7 @@ class PipelineOverviewTest {
     lake = Lake.embedded(folder.resolve("lake"));
     TableIdentifier id = TableIdentifier.of("public", "orders");
     Schema schema = new Schema(Types.NestedField.required(1, "id", Types.IntegerType.get()));
-    orders =
-        new LakeTable(id, ORDERS, LakeTableResolver.create(lake, id, schema, Map.of()), "shop");
+    orders = new LakeTable(id, ORDERS, LakeTableCreator.create(lake, id, schema, Map.of()), "shop");
     activity.sessionStarting();
     activity.tables().found(List.of(orders));
     activity.tables().decided(orders, Status.LIVE, "");

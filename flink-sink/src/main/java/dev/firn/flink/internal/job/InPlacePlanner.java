@@ -28,7 +28,7 @@ final class InPlacePlanner {
 
   static LakeTable create(LakeTableResolver tables, SourceTable table, TableRule rule) {
     TableRuleValidator.checkColumnNames(rule, List.of(table), true);
-    return tables.create(table, rule);
+    return tables.creator().create(table, rule);
   }
 
   /** Keeps the table's rows and continues with them, or parks the table if it would need a copy. */
