@@ -455,11 +455,14 @@ final class SimulatedHistory {
           tally.add(TAKEOVERS);
         } else if (fault == Fault.FAILOVER_AND_RIVAL) {
           String successor = "successor" + rivals.get();
+          Set<String> excused = database.trouble().excused();
           failOver(
               successor,
               scripted ? database.end() - check.checkpoint() : lostTransactions(choice),
               choice);
           execute(successor, Command.SYNC, null, choice);
+          // The frozen command still reports the tables that were broken while it ran.
+          database.trouble().excuse(excused);
         } else if (fault == Fault.RIVAL) {
           database.work(choice.nextInt(3));
           // Most rivals run to their end. The others leave a half-done state for the sleeper.

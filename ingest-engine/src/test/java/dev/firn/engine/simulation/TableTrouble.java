@@ -54,6 +54,14 @@ final class TableTrouble {
     recent.removeIf(name -> table == null || !name.equals(table.toString()));
   }
 
+  Set<String> excused() {
+    return Set.copyOf(recent);
+  }
+
+  void excuse(Set<String> names) {
+    recent.addAll(names);
+  }
+
   boolean hasExcuse(String name) {
     return recent.contains(name);
   }
