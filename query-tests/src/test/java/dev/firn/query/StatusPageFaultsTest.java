@@ -60,6 +60,7 @@ class StatusPageFaultsTest {
       prepare(lake, link);
       try {
         theFirstCopyWaitsForATransaction(proxy);
+        addTableThatOnlyReadingsLoad(lake);
         theSourceFreezesWhileAReadingHangs(link);
         tablesGetIntoTrouble();
         theServiceIsSuspended();
@@ -85,12 +86,6 @@ class StatusPageFaultsTest {
     }
     pipeline.url("postgresql://postgres@127.0.0.1:%d/%s".formatted(link.port(), pipeline.name()));
     configure("");
-    // A reading of the lake loads every table to see whose it is, but the engine only its own. So
-    // this table can hold up the one and not the other.
-    try (Lake open = lake.settings().open()) {
-      Schema schema = new Schema(Types.NestedField.required(1, "id", Types.IntegerType.get()));
-      LakeTableCreator.create(open, TableIdentifier.of("public", "foreign"), schema, Map.of());
-    }
     lake.rest.failBefore(
         request -> {
           LockSupport.parkNanos(10_000_000);
@@ -121,6 +116,22 @@ class StatusPageFaultsTest {
     assertThat(tab.text("#attention")).isEmpty();
     assertThat(tab.text("[data-key='public.orders'] [data-label='Last commit']"))
         .matches("[\\d.]+ (s|min) ago");
+  }
+
+  /**
+   * A reading loads every table on the pipeline's list, but the engine only those that it follows.
+   * So this table can hold up the one and not the other.
+   */
+  private void addTableThatOnlyReadingsLoad(CatalogKind.Deployment lake) {
+    try (Lake open = lake.settings().open()) {
+      Schema schema = new Schema(Types.NestedField.required(1, "id", Types.IntegerType.get()));
+      LakeTableCreator.create(open, TableIdentifier.of("public", "foreign"), schema, Map.of());
+      open.catalog()
+          .loadTable(TableIdentifier.of("firn_meta", "checkpoint_" + pipeline.name()))
+          .updateProperties()
+          .set("firn.table.public.foreign", "1")
+          .commit();
+    }
   }
 
   private void theSourceFreezesWhileAReadingHangs(TcpRelay link) throws IOException {

@@ -24,6 +24,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.exceptions.ServiceFailureException;
 
 /** One seeded life of a pipeline: commands that go wrong, and last a sync that does not. */
 final class SimulatedHistory {
@@ -303,7 +304,8 @@ final class SimulatedHistory {
       carryOut(engine, command, start);
       story.add(machine + ": done");
       tally.add("commands that succeeded");
-    } catch (FirnException.OutsideFailure e) {
+    } catch (FirnException.OutsideFailure | ServiceFailureException e) {
+      // A real lake's guard makes an OutsideFailure of the catalog's own.
       story.add(machine + ": " + e.getMessage());
       tally.add("commands that failed");
       if (!instance.wasDisturbed()) {
