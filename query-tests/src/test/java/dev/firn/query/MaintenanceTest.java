@@ -115,7 +115,11 @@ class MaintenanceTest {
     assertThat(pipeline.lake().history("entries")).hasSize(1);
     assertThat(files("public/entries/data")).isLessThan(16);
     assertThat(files("public/accounts/data")).isLessThan(32);
-    assertThat(files("public/entries/metadata")).isLessThan(30);
+    try (Stream<Path> metadata =
+        Files.list(pipeline.lake().folder().resolve("public/entries/metadata"))) {
+      assertThat(metadata.filter(file -> file.toString().endsWith(".avro"))).hasSizeLessThan(19);
+    }
+    assertThat(files("public/entries/metadata")).isLessThan(70);
     assertThat(files("firn_meta/checkpoint_" + pipeline.name() + "/data")).isLessThan(41);
   }
 

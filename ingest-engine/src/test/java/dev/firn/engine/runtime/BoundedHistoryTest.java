@@ -65,6 +65,15 @@ class BoundedHistoryTest {
     assertThat(pipeline.table("t").snapshot(compared)).isNotNull();
   }
 
+  @Test
+  void aReaderThatHasJustAskedTheCatalogStillFindsItsMetadataFile() {
+    String named = ((BaseTable) pipeline.table("t")).operations().current().metadataFileLocation();
+
+    withinOneSync();
+
+    assertThat(pipeline.table("t").io().newInputFile(named).exists()).isTrue();
+  }
+
   private void assertBounded() {
     pipeline.assertEqual("t");
     assertThat(pipeline.table("t").currentSnapshot().sequenceNumber()).isGreaterThan(COMMITS);

@@ -32,14 +32,14 @@ public final class WriteLayout {
 
   /**
    * Commits are many and small, so manifests are merged and old versions dropped sooner than
-   * Iceberg would.
+   * Iceberg would. A version must still outlast a slow reader that has just asked the catalog.
    */
   private static final Map<String, String> DEFAULTS =
       Map.of(
           TableProperties.MANIFEST_MIN_MERGE_COUNT,
           "8",
           TableProperties.METADATA_PREVIOUS_VERSIONS_MAX,
-          "10");
+          "50");
 
   private final TableMetadata base;
   private final TableSpec tableSpec;
