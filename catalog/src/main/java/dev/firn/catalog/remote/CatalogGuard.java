@@ -118,18 +118,27 @@ final class CatalogGuard {
       wasAuthorized = true;
       return result;
     } catch (RuntimeException | LinkageError e) {
-      if (e instanceof RuntimeException answer
-          && Failures.isCatalogResponse(e)
-          && Failures.findFirnException(e).isEmpty()) {
-        throw answer;
-      }
-      // Both may pass with a retry: a token may have expired, and some servers reject a commit that
-      // lost a race as malformed.
-      boolean retryable =
-          (e instanceof NotAuthorizedException && wasAuthorized)
-              || (e instanceof BadRequestException && call.is("commit"));
-      throw retryable ? failures.outage(subject, e) : failures.translate(subject, e);
+      throw translate(e, call.is("commit"));
     }
+  }
+
+  /** Translates the failure of a commit that has not gone through a table's operations. */
+  RuntimeException translateCommitFailure(RuntimeException failure) {
+    return translate(failure, true);
+  }
+
+  private RuntimeException translate(Throwable failure, boolean ofCommit) {
+    if (failure instanceof RuntimeException answer
+        && Failures.isCatalogResponse(failure)
+        && Failures.findFirnException(failure).isEmpty()) {
+      return answer;
+    }
+    // Both may pass with a retry: a token may have expired, and some servers reject a commit that
+    // lost a race as malformed.
+    boolean retryable =
+        (failure instanceof NotAuthorizedException && wasAuthorized)
+            || (failure instanceof BadRequestException && ofCommit);
+    return retryable ? failures.outage(subject, failure) : failures.translate(subject, failure);
   }
 
   private void close(Catalog catalog, LakeStorage storage) {

@@ -62,9 +62,9 @@ final class JdbcCatalogs {
     return properties;
   }
 
-  static Catalog open(RemoteLake lake, LakeStorage storage) {
+  /** The pool is the catalog's to close. */
+  static Catalog open(RemoteLake lake, LakeStorage storage, JdbcClientPool pool) {
     Map<String, String> properties = properties(lake);
-    JdbcClientPool pool = pool(properties);
     try {
       // Trino needs V1. An existing catalog may have other users, so its schema is not upgraded.
       if (!run(pool, JdbcCatalogs::hasTables)) {
@@ -110,7 +110,7 @@ final class JdbcCatalogs {
     }
   }
 
-  private static JdbcClientPool pool(Map<String, String> properties) {
+  static JdbcClientPool pool(Map<String, String> properties) {
     JdbcDrivers.register();
     return new JdbcClientPool(properties.get(CatalogProperties.URI), properties);
   }

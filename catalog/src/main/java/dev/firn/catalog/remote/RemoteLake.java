@@ -5,14 +5,19 @@ import dev.firn.catalog.address.LakeAddress;
 import dev.firn.catalog.address.OpenLake;
 import dev.firn.catalog.internal.client.SecretRedactor;
 import dev.firn.catalog.storage.LakeStorage;
+import dev.firn.catalog.transaction.CatalogTransactions;
+import dev.firn.catalog.transaction.JdbcTransactions;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.apache.iceberg.CatalogProperties;
 import org.apache.iceberg.CatalogUtil;
 import org.apache.iceberg.catalog.Catalog;
 import org.apache.iceberg.catalog.Namespace;
+import org.apache.iceberg.jdbc.JdbcClientPool;
+import org.apache.iceberg.rest.RESTCatalog;
 
 /**
  * A catalog as Iceberg's own properties describe it. The constructor validates them, and connects
@@ -105,23 +110,20 @@ public record RemoteLake(Map<String, String> properties) implements LakeAddress 
   @Override
   public Lake open() {
     LakeStorage storage = LakeStorage.open();
-    CloseableCatalog catalog = connect(storage);
-    return new OpenLake(catalog, catalog, catalog::close, storage.usage());
-  }
-
-  /** Opens the catalog, with Firn's caches and explained failures. */
-  CloseableCatalog connect() {
-    return connect(LakeStorage.open());
-  }
-
-  private CloseableCatalog connect(LakeStorage storage) {
     CatalogGuard guard = new CatalogGuard(this);
     try {
-      return guard.wrapCatalog(guard.call(() -> load(storage)), storage);
+      Loaded loaded = guard.call(() -> load(storage, guard));
+      CloseableCatalog catalog = guard.wrapCatalog(loaded.catalog, storage);
+      return new OpenLake(catalog, catalog, catalog::close, storage.usage(), loaded.transactions);
     } catch (RuntimeException e) {
       storage.close();
       throw e;
     }
+  }
+
+  /** Opens the catalog, with Firn's caches and explained failures. */
+  CloseableCatalog connect() {
+    return (CloseableCatalog) open().catalog();
   }
 
   @Override
@@ -160,16 +162,35 @@ public record RemoteLake(Map<String, String> properties) implements LakeAddress 
     return properties.getOrDefault(key, "");
   }
 
-  private Catalog load(LakeStorage storage) {
+  private record Loaded(Catalog catalog, Optional<CatalogTransactions> transactions) {}
+
+  private Loaded load(LakeStorage storage, CatalogGuard guard) {
     return switch (catalogType()) {
-      case REST -> RestCatalogs.open(this, storage);
-      case JDBC -> JdbcCatalogs.open(this, storage);
+      case REST -> {
+        AtomicBoolean offered = new AtomicBoolean();
+        RESTCatalog rest =
+            RestCatalogs.open(
+                this, storage, config -> offered.set(RestTransactions.areOffered(config)));
+        yield new Loaded(
+            rest,
+            offered.get()
+                ? Optional.of(new RestTransactions(rest, guard::translateCommitFailure))
+                : Optional.empty());
+      }
+      case JDBC -> {
+        JdbcClientPool pool = JdbcCatalogs.pool(JdbcCatalogs.properties(this));
+        yield new Loaded(
+            JdbcCatalogs.open(this, storage, pool),
+            Optional.of(new JdbcTransactions(pool, name(), guard::translateCommitFailure)));
+      }
       case GLUE, OTHER ->
-          CatalogUtil.loadCatalog(
-              properties.getOrDefault(CatalogProperties.CATALOG_IMPL, CatalogType.GLUE.impl),
-              name(),
-              storage.attach(properties),
-              null);
+          new Loaded(
+              CatalogUtil.loadCatalog(
+                  properties.getOrDefault(CatalogProperties.CATALOG_IMPL, CatalogType.GLUE.impl),
+                  name(),
+                  storage.attach(properties),
+                  null),
+              Optional.empty());
     };
   }
 

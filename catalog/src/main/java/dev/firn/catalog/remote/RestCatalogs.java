@@ -13,6 +13,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import org.apache.iceberg.CatalogProperties;
@@ -20,7 +21,6 @@ import org.apache.iceberg.MetadataUpdate;
 import org.apache.iceberg.SnapshotRef;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.UpdateRequirement;
-import org.apache.iceberg.catalog.Catalog;
 import org.apache.iceberg.rest.HTTPClient;
 import org.apache.iceberg.rest.RESTCatalog;
 import org.apache.iceberg.rest.RESTCatalogProperties;
@@ -28,6 +28,7 @@ import org.apache.iceberg.rest.RESTClient;
 import org.apache.iceberg.rest.RESTSessionCatalog;
 import org.apache.iceberg.rest.RESTUtil;
 import org.apache.iceberg.rest.requests.UpdateTableRequest;
+import org.apache.iceberg.rest.responses.ConfigResponse;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -47,12 +48,18 @@ final class RestCatalogs {
    */
   private static final ThreadLocal<TableMetadata> COMMIT_BASE = new ThreadLocal<>();
 
+  /** The part of this thread's commit that is to be sent, if not all of it. */
+  private static final ThreadLocal<List<MetadataUpdate>> COMMIT_PART = new ThreadLocal<>();
+
   private static final Set<String> REQUEST_METHODS =
       Set.of("get", "head", "post", "postForm", "delete");
 
   private RestCatalogs() {}
 
-  static Catalog open(RemoteLake lake, LakeStorage storage) {
+  /**
+   * @param onConfig is given what the server says of itself
+   */
+  static RESTCatalog open(RemoteLake lake, LakeStorage storage, Consumer<ConfigResponse> onConfig) {
     Map<String, String> properties = new HashMap<>(lake.properties());
     properties.putIfAbsent(RESTCatalogProperties.METRICS_REPORTING_ENABLED, "false");
     properties.putIfAbsent("rest.client.connection-timeout-ms", "30000");
@@ -61,7 +68,7 @@ final class RestCatalogs {
     RequestLimit.sizePool(properties, "rest.client.max-connections");
     RequestLimit.sizePool(properties, "rest.client.connections-per-route");
     RESTCatalog catalog =
-        new RESTCatalog(RestCatalogs::client) {
+        new RESTCatalog(settings -> client(settings, onConfig)) {
           @Override
           protected RESTSessionCatalog newSessionCatalog(
               Function<Map<String, String>, RESTClient> clients) {
@@ -90,15 +97,44 @@ final class RestCatalogs {
     }
   }
 
-  private static RESTClient client(Map<String, String> properties) {
+  /** Runs a table's commit so that it sends only some of its updates, with all requirements. */
+  static void sendOnly(List<MetadataUpdate> updates, Runnable commit) {
+    COMMIT_PART.set(updates);
+    try {
+      commit.run();
+    } finally {
+      COMMIT_PART.remove();
+    }
+  }
+
+  /**
+   * Unity Catalog refuses two snapshots in one request. So all but the last are added beforehand,
+   * each by itself, where no branch has them and no reader sees them.
+   */
+  static List<MetadataUpdate> updatesAhead(List<MetadataUpdate> updates) {
+    List<MetadataUpdate> snapshots =
+        updates.stream().filter(MetadataUpdate.AddSnapshot.class::isInstance).toList();
+    return snapshots.subList(0, Math.max(0, snapshots.size() - 1));
+  }
+
+  /** The other updates, which set every branch at once and so decide the commit. */
+  static List<MetadataUpdate> decidingUpdates(List<MetadataUpdate> updates) {
+    List<MetadataUpdate> rest = new ArrayList<>(updates);
+    rest.removeAll(updatesAhead(updates));
+    return rest;
+  }
+
+  private static RESTClient client(
+      Map<String, String> properties, Consumer<ConfigResponse> onConfig) {
     return withRequirements(
         HTTPClient.builder(properties)
             .uri(properties.get(CatalogProperties.URI))
             .withHeaders(RESTUtil.configHeaders(properties))
-            .build());
+            .build(),
+        onConfig);
   }
 
-  private static RESTClient withRequirements(RESTClient client) {
+  private static RESTClient withRequirements(RESTClient client, Consumer<ConfigResponse> onConfig) {
     return CallInterceptor.proxy(
         client,
         RESTClient.class,
@@ -107,32 +143,32 @@ final class RestCatalogs {
           if (base != null
               && call.is("post")
               && call.arguments().get(1) instanceof UpdateTableRequest request) {
-            return commit(call, requirements(base, request), request.updates());
+            return commit(call, requirements(base, request.updates()), request.updates());
           }
           Object result =
               REQUEST_METHODS.contains(call.method().getName()) ? send(call) : call.proceed();
-          return result instanceof RESTClient session ? withRequirements(session) : result;
+          if (result instanceof ConfigResponse config) {
+            onConfig.accept(config);
+          }
+          return result instanceof RESTClient session
+              ? withRequirements(session, onConfig)
+              : result;
         });
   }
 
-  /**
-   * Unity Catalog refuses two snapshots in one request. So all but the last are added beforehand,
-   * where no branch has them and no reader sees them. The last request still sets every branch at
-   * once, and decides the commit.
-   */
   private static @Nullable Object commit(
       CallInterceptor.Call call,
       List<UpdateRequirement> requirements,
       List<MetadataUpdate> updates) {
-    List<MetadataUpdate> rest = new ArrayList<>(updates);
-    List<MetadataUpdate> snapshots =
-        updates.stream().filter(MetadataUpdate.AddSnapshot.class::isInstance).toList();
-    for (int i = 0; i < snapshots.size() - 1; i++) {
-      call.arguments().set(1, new UpdateTableRequest(requirements, List.of(snapshots.get(i))));
-      send(call);
-      rest.remove(snapshots.get(i));
+    List<MetadataUpdate> part = COMMIT_PART.get();
+    if (part == null) {
+      for (MetadataUpdate snapshot : updatesAhead(updates)) {
+        call.arguments().set(1, new UpdateTableRequest(requirements, List.of(snapshot)));
+        send(call);
+      }
+      part = decidingUpdates(updates);
     }
-    call.arguments().set(1, new UpdateTableRequest(requirements, rest));
+    call.arguments().set(1, new UpdateTableRequest(requirements, part));
     return send(call);
   }
 
@@ -142,14 +178,13 @@ final class RestCatalogs {
         .orElse(null);
   }
 
-  private static List<UpdateRequirement> requirements(
-      TableMetadata base, UpdateTableRequest request) {
+  static List<UpdateRequirement> requirements(TableMetadata base, List<MetadataUpdate> updates) {
     Set<String> refs = new TreeSet<>(base.refs().keySet());
     refs.add(SnapshotRef.MAIN_BRANCH);
     if (base.currentSnapshot() == null) {
       refs.add(TableFence.BRANCH);
     }
-    for (MetadataUpdate update : request.updates()) {
+    for (MetadataUpdate update : updates) {
       if (update instanceof MetadataUpdate.SetSnapshotRef set) {
         refs.add(set.name());
       }

@@ -1,5 +1,6 @@
 package dev.firn.writer.internal.commit;
 
+import dev.firn.catalog.transaction.CatalogTransactions;
 import dev.firn.writer.internal.commit.CommitRetryLoop.UnknownOutcomeException;
 import dev.firn.writer.internal.files.MergeContext;
 import dev.firn.writer.internal.files.WriteLayout;
@@ -9,10 +10,12 @@ import dev.firn.writer.internal.merge.RowLocator;
 import dev.firn.writer.spec.CommitInfo;
 import java.util.HashSet;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import org.apache.iceberg.DeleteFile;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.catalog.TableIdentifier;
 import org.jspecify.annotations.Nullable;
 
 /** A table with one writer, whose commits go straight to the catalog. */
@@ -55,6 +58,20 @@ public final class CatalogCommitTarget implements CommitTarget {
 
   @Override
   public boolean commit(MergeResult merged, CommitInfo commit) throws UnknownOutcomeException {
+    return committer.swap(build(merged, commit));
+  }
+
+  /** Does all of a commit but the swap. Empty if the catalog has refused already. */
+  Optional<StagedCommit> stage(
+      MergeResult merged,
+      CommitInfo commit,
+      CatalogTransactions transactions,
+      TableIdentifier table)
+      throws UnknownOutcomeException {
+    return StagedCommit.of(committer, build(merged, commit), transactions, table);
+  }
+
+  private MetadataSwap build(MergeResult merged, CommitInfo commit) {
     DeletedKeysBranch branch = committer.deletedKeysBranch();
     TableMetadata start = withDeletedKeys(branch, merged, commit);
     Set<String> superseded = new HashSet<>();
@@ -62,11 +79,9 @@ public final class CatalogCommitTarget implements CommitTarget {
       Set<String> kept = DeletedKeysBranch.locations(branch.filesIn(start));
       branch.references().stream().filter(file -> !kept.contains(file)).forEach(superseded::add);
     }
-    boolean committed = committer.commit(start, merged.context(), merged.deletes(), commit);
-    if (committed) {
-      retired.add(superseded.stream());
-    }
-    return committed;
+    return committer
+        .build(start, merged.context(), merged.deletes(), commit)
+        .andAfterCommit(() -> retired.add(superseded.stream()));
   }
 
   @Override

@@ -36,18 +36,22 @@ public final class CommitRetryLoop {
           return;
         }
       } catch (UnknownOutcomeException e) {
-        if (e.getCause() instanceof FirnException.BadSettings refusal) {
-          throw refusal;
-        }
-        throw new FirnException.OutsideFailure(
-            "The catalog did not confirm a commit to %s: %s. Nothing is lost: the next run finds out whether it landed."
-                .formatted(table, Failures.describe(e)),
-            e);
+        throw unconfirmed(table, e);
       }
       LockSupport.parkNanos(ThreadLocalRandom.current().nextLong(1_000_000L << attempt));
     }
     throw new FirnException.OutsideFailure(
         "Other writers got in first at each of %d attempts to commit to %s. Nothing is lost; try again."
             .formatted(MAX_ATTEMPTS, table));
+  }
+
+  static FirnException unconfirmed(String table, UnknownOutcomeException failure) {
+    if (failure.getCause() instanceof FirnException.BadSettings refusal) {
+      return refusal;
+    }
+    return new FirnException.OutsideFailure(
+        "The catalog did not confirm a commit to %s: %s. Nothing is lost: the next run finds out whether it landed."
+            .formatted(table, Failures.describe(failure)),
+        failure);
   }
 }

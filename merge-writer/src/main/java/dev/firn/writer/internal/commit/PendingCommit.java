@@ -1,24 +1,21 @@
 package dev.firn.writer.internal.commit;
 
-import static dev.firn.writer.internal.commit.TableCommitter.currentSnapshotId;
 import static java.util.Objects.requireNonNull;
 
+import dev.firn.catalog.transaction.CatalogTransactions;
+import dev.firn.catalog.transaction.StagedChange;
+import dev.firn.catalog.transaction.TransactionResult;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.columnar.batch.ChangeBatch.Role;
 import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.columnar.batch.RowEventType;
 import dev.firn.writer.internal.commit.CommitRetryLoop.UnknownOutcomeException;
-import dev.firn.writer.internal.files.CopyOnWrite;
-import dev.firn.writer.internal.files.DeleteFileWriter;
-import dev.firn.writer.internal.files.LiveDataFile;
+import dev.firn.writer.internal.commit.StagedCommit.Outcome;
 import dev.firn.writer.internal.files.MergeContext;
-import dev.firn.writer.internal.files.MergeStats;
-import dev.firn.writer.internal.files.PartitionSpecs;
 import dev.firn.writer.internal.files.RescueTracker;
 import dev.firn.writer.internal.files.RowReuse;
 import dev.firn.writer.internal.files.SmallFileMerge;
 import dev.firn.writer.internal.files.SpoolingFileIO;
-import dev.firn.writer.internal.files.TableFiles;
 import dev.firn.writer.internal.files.UncommittedFiles;
 import dev.firn.writer.internal.files.WriteLayout;
 import dev.firn.writer.internal.merge.ChangeLog;
@@ -27,33 +24,28 @@ import dev.firn.writer.internal.merge.DeletedKeys;
 import dev.firn.writer.internal.merge.MetadataColumnWriter;
 import dev.firn.writer.internal.merge.RowLocator;
 import dev.firn.writer.spec.CommitInfo;
-import dev.firn.writer.spec.TableSpec.Versioning;
 import dev.firn.writer.spec.WriterSettings;
 import dev.firn.writer.table.BulkLoad;
-import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
+import java.util.Optional;
+import java.util.OptionalLong;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
 import java.util.function.Function;
-import java.util.function.Supplier;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.iceberg.DataFile;
-import org.apache.iceberg.DeleteFile;
-import org.apache.iceberg.Table;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableOperations;
-import org.apache.iceberg.exceptions.NotFoundException;
+import org.apache.iceberg.catalog.TableIdentifier;
 import org.jspecify.annotations.Nullable;
 
 /**
  * The changes since the last commit, and the files made of them so far.
  *
- * <p>The {@link PendingChanges} are kept until the commit has succeeded. The files depend on where
- * old rows lie, so whenever another writer commits, they are thrown away and made again from the
- * changes.
+ * <p>The {@link PendingChanges} are kept until the commit has succeeded, so that the {@link
+ * MergedFiles} can be made again.
  */
 public final class PendingCommit implements AutoCloseable {
   private static final int LARGE_BATCH_ROWS = 8192;
@@ -75,32 +67,16 @@ public final class PendingCommit implements AutoCloseable {
   private final MetadataColumnWriter metadataColumns;
 
   private final RowLocator locator;
-  private final UncommittedFiles newFiles;
   private final ChangeMerger merger;
   private final SpoolingFileIO io;
-  private @Nullable RowReuse reuse;
   private final PendingChanges changes;
 
-  /** Null until needed, and whenever they must be made again. */
-  private @Nullable TableFiles files;
+  private final MergedFiles files;
 
-  /** The snapshot that {@link #files} were last made from. */
-  private long snapshotIdAtLoad;
+  /** A commit that waits for a transaction, and the files that it has. */
+  private record Staged(StagedCommit commit, MergeResult merged) {}
 
-  /** Made along with the files, for a table with versions. */
-  private @Nullable DeletedKeys deletedKeys;
-
-  /** Made along with the files, if the target needs them: the keys that are left without a row. */
-  private final List<DataFile> removedKeys = new ArrayList<>();
-
-  private final MergeStats stats = new MergeStats();
-  private @Nullable Map<String, DeleteFile> preparedDeleteFiles;
-
-  /** The sequence number of the rows in the new data files; 0 while there are none. */
-  private long sequence;
-
-  /** Whether a snapshot may have the new files. An {@link Error} can strike at any point. */
-  private boolean mayBeCommitted;
+  private @Nullable Staged staged;
 
   public PendingCommit(
       TableOperations operations,
@@ -120,9 +96,15 @@ public final class PendingCommit implements AutoCloseable {
     this.locator = new RowLocator(settings.cacheFolder().resolve(target.base().uuid()));
     this.changes = new PendingChanges(settings.cacheFolder());
     this.io = new SpoolingFileIO(operations, settings.cacheFolder());
-    this.newFiles = newFiles().through(io);
     this.merger =
         new ChangeMerger(settings.pipeline(), locator, target::base, target.needsRemovedKeys());
+    this.files =
+        new MergedFiles(
+            operations,
+            target,
+            changes,
+            new MergedFiles.Tools(rescueTracker, metadataColumns, locator, merger, io, allocator),
+            settings);
   }
 
   public UncommittedFiles newFiles() {
@@ -157,7 +139,7 @@ public final class PendingCommit implements AutoCloseable {
 
   /** Makes the next commit leave the rows alone that it would replace with equal ones. */
   public void reuseRows(RowReuse rowReuse) {
-    reuse = rowReuse;
+    files.reuseRows(rowReuse);
   }
 
   /** The storage of this commit's files. */
@@ -171,7 +153,7 @@ public final class PendingCommit implements AutoCloseable {
 
   /** Whether the table's files, as this has them, differ from the committed ones. */
   public boolean hasFiles() {
-    return changes.hasFiles() || preparedDeleteFiles != null;
+    return changes.hasFiles() || files.isPrepared();
   }
 
   public long bufferedBytes() {
@@ -211,32 +193,21 @@ public final class PendingCommit implements AutoCloseable {
   public void append(BulkLoad newLoad) {
     requireUnprepared();
     changes.append(newLoad);
-    discardFiles();
+    files.discard();
   }
 
   /** Adds what other writers have prepared, each writer's in its order. */
   public void addPrepared(List<? extends PreparedFiles> more) {
     requireUnprepared();
     changes.preparedByOthers().addAll(more);
-    TableFiles known = files;
-    if (known != null) {
-      files = null;
-      try {
-        more.forEach(each -> each.applyTo(context(known), locator, deletedKeys, target.base()));
-        locator.reconcile(known);
-        files = known;
-      } catch (NotFoundException e) {
-        // Another engine has removed a file. The next pass loads the table again.
-        discardFiles();
-      }
-    }
+    files.applyPrepared(more);
   }
 
   /** Drops everything so far, and the table's rows, in favour of a load or of nothing. */
   public void replace(@Nullable BulkLoad newLoad) {
     requireUnprepared();
-    discardFiles();
-    changes.clear(location -> mayBeCommitted);
+    files.discard();
+    changes.clear(location -> files.mayBeCommitted());
     changes.replace(newLoad);
   }
 
@@ -250,7 +221,7 @@ public final class PendingCommit implements AutoCloseable {
     }
     withFiles(
         work -> {
-          merge(work, changes.buffer());
+          files.merge(work, changes.buffer());
           changes.journal().append(changes.buffer());
           if (SmallFileMerge.isLikely(work)) {
             io.startSpooling(SpoolingFileIO.SMALL_BYTES);
@@ -261,25 +232,7 @@ public final class PendingCommit implements AutoCloseable {
   }
 
   public void prepare() {
-    if (preparedDeleteFiles == null) {
-      preparedDeleteFiles =
-          withFiles(
-              work -> {
-                merge(work, changes.buffer());
-                TableMetadata table = work.layout().applyTo(target.base());
-                if (reuse != null) {
-                  reuse.apply(work, table, merger.mayHoldNewRows(work.layout()));
-                  locator.reconcile(work.files());
-                }
-                if (!changes.journal().isEmpty()) {
-                  SmallFileMerge.apply(work, table, changes.loadedFiles(), settings.cacheFolder());
-                }
-                if (work.layout().copiesOnWrite()) {
-                  CopyOnWrite.apply(work, table, settings.cacheFolder());
-                }
-                return DeleteFileWriter.write(work, table);
-              });
-    }
+    files.prepare();
   }
 
   /**
@@ -287,10 +240,10 @@ public final class PendingCommit implements AutoCloseable {
    * under it, the pass starts again, and then sees the changes that it has added itself.
    */
   public <T> T query(Function<MergeContext, T> pass) {
-    return retryIfFilesMoved(
+    return files.retryIfMoved(
         () -> {
           spill();
-          return pass.apply(context());
+          return pass.apply(files.context());
         });
   }
 
@@ -303,9 +256,63 @@ public final class PendingCommit implements AutoCloseable {
         });
   }
 
-  /** Commits the changes. If another writer commits first, they are merged again. */
+  /**
+   * Commits the changes. If another writer commits first, they are merged again. A staged commit is
+   * sent first, as it is.
+   */
   public void commit(CommitInfo commit) {
-    reloadAndTry(() -> tryCommit(commit));
+    if (staged == null
+        || !resolveStaged(alone -> alone.commitAlone() ? Outcome.COMMITTED : Outcome.REFUSED)) {
+      reloadAndTry(() -> tryCommit(commit));
+    }
+  }
+
+  /** Does all of a commit but the swap, unless that is done already. */
+  public void stage(CommitInfo commit, CatalogTransactions transactions, TableIdentifier table) {
+    if (!(target instanceof CatalogCommitTarget catalog)) {
+      throw new IllegalStateException("Only a writer of the whole table can stage a commit");
+    }
+    if (staged == null) {
+      reloadAndTry(
+          () -> {
+            MergeResult merged = files.upload();
+            files.setMayBeCommitted(true);
+            Optional<StagedCommit> attempt;
+            try {
+              attempt = catalog.stage(merged, describe(commit), transactions, table);
+            } catch (RuntimeException e) {
+              files.setMayBeCommitted(false);
+              throw e;
+            }
+            files.setMayBeCommitted(attempt.isPresent());
+            staged = attempt.map(each -> new Staged(each, merged)).orElse(null);
+            return attempt.isPresent();
+          });
+    }
+  }
+
+  public OptionalLong stagedSnapshotId() {
+    return staged == null ? OptionalLong.empty() : OptionalLong.of(staged.commit.snapshotId());
+  }
+
+  public StagedChange offerStaged() {
+    return requireNonNull(staged).commit.offer();
+  }
+
+  /** Says whether the staged commit has landed. If it never can, it is no longer staged. */
+  public boolean settle(TransactionResult result) {
+    return resolveStaged(commit -> commit.settle(result));
+  }
+
+  /** Gives up a staged commit with its files, and keeps the changes. */
+  public void dropStaged() {
+    Staged dropped = staged;
+    if (dropped != null) {
+      staged = null;
+      files.setMayBeCommitted(dropped.commit.mayLand());
+      dropped.commit.drop();
+      files.discard();
+    }
   }
 
   /**
@@ -314,7 +321,7 @@ public final class PendingCommit implements AutoCloseable {
    */
   public boolean commit(FileReplacement compaction) {
     AtomicBoolean applied = new AtomicBoolean();
-    reloadAndTry(() -> tryCommit(compaction, applied));
+    reloadAndTry(() -> files.tryCommit(compaction, applied));
     return applied.get();
   }
 
@@ -328,129 +335,64 @@ public final class PendingCommit implements AutoCloseable {
         });
   }
 
+  private interface Resolution {
+    Outcome of(StagedCommit commit) throws UnknownOutcomeException;
+  }
+
+  private boolean resolveStaged(Resolution resolution) {
+    Staged waiting = requireNonNull(staged);
+    Outcome outcome;
+    try {
+      outcome = resolution.of(waiting.commit);
+    } catch (UnknownOutcomeException e) {
+      throw CommitRetryLoop.unconfirmed(target.name(), e);
+    }
+    if (outcome == Outcome.COMMITTED) {
+      staged = null;
+      committed(waiting.merged);
+    } else if (outcome == Outcome.REFUSED) {
+      staged = null;
+      files.setMayBeCommitted(false);
+    }
+    return outcome == Outcome.COMMITTED;
+  }
+
   private boolean tryCommit(CommitInfo commit) throws UnknownOutcomeException {
-    prepare();
-    MergeContext work = context();
-    Map<String, DeleteFile> deletes = requireNonNull(preparedDeleteFiles);
-    MergeResult merged =
-        new MergeResult(work, deletes, changes.replacesAllRows(), deletedKeys, removedKeys);
-    Set<String> used = merged.locationsInUse();
+    MergeResult merged = files.upload();
+    CommitInfo described = describe(commit);
+    files.setMayBeCommitted(true);
+    try {
+      if (!target.commit(merged, described)) {
+        files.setMayBeCommitted(false);
+        return false;
+      }
+    } catch (RuntimeException e) {
+      files.setMayBeCommitted(false); // the catalog was not asked, or has refused
+      throw e;
+    }
+    committed(merged);
+    return true;
+  }
+
+  /** Adds what the prepared files have to say to a commit's summary and properties. */
+  private CommitInfo describe(CommitInfo commit) {
     Map<String, String> summary = new HashMap<>(metadataColumns.toSummary());
-    summary.putAll(stats.toSummary());
+    summary.putAll(files.stats().toSummary());
     summary.putAll(commit.summary());
     Map<String, String> properties =
         new HashMap<>(rescueTracker.toProperties(changes.replacesAllRows()));
+    long sequence = files.sequence();
     properties.putAll(
         metadataColumns.toProperties(
             sequence > 0 || !changes.hasLoad() ? sequence : target.nextSequence()));
     properties.putAll(commit.properties());
-    io.upload(used);
+    return commit.with(summary, properties);
+  }
 
-    mayBeCommitted = true;
-    try {
-      if (!target.commit(merged, commit.with(summary, properties))) {
-        mayBeCommitted = false;
-        return false;
-      }
-    } catch (RuntimeException e) {
-      mayBeCommitted = false; // the catalog was not asked, or has refused
-      throw e;
-    }
+  private void committed(MergeResult merged) {
     rescueTracker.committed(changes.replacesAllRows());
-    newFiles.deleteExcept(used::contains);
-    changes.clear(used::contains);
-    mayBeCommitted = false;
-
-    io.close();
-    reuse = null;
+    files.committed(merged);
     metadataColumns.committed();
-    preparedDeleteFiles = null;
-    sequence = 0;
-    committed(work, deletes);
-    removedKeys.clear();
-    stats.report(target.name());
-    stats.clear();
-    return true;
-  }
-
-  private boolean tryCommit(FileReplacement compaction, AtomicBoolean applied)
-      throws UnknownOutcomeException {
-    applied.set(withFiles(compaction::applyTo));
-    if (!applied.get()) {
-      return true;
-    }
-    MergeContext work = context();
-    // Until the catalog has agreed, these are not the table's files.
-    files = null;
-    if (work.layout().copiesOnWrite()
-        && work.files().live().stream().anyMatch(LiveDataFile::hasNewDeletes)) {
-      applied.set(false);
-      return true;
-    }
-    Map<String, DeleteFile> deletes = DeleteFileWriter.write(work, target.base());
-    Set<String> used = work.files().locationsInUse(deletes);
-    io.upload(used);
-    mayBeCommitted = true;
-    compaction.setMayBeCommitted(true);
-    boolean committed = target.commitRewrite(work, deletes, compaction.summary());
-    newFiles.deleteExcept(location -> committed && used.contains(location));
-    if (committed) {
-      compaction.committed(used);
-      files = work.files();
-      committed(work, deletes);
-    }
-    mayBeCommitted = false;
-    compaction.setMayBeCommitted(false);
-    return committed;
-  }
-
-  private void committed(MergeContext work, Map<String, DeleteFile> deletes) {
-    work.files().markCommitted(deletes, target.base().lastSequenceNumber());
-    locator.committed(work.files());
-  }
-
-  /** The table as the replacement and the journal leave it. */
-  private MergeContext context() {
-    if (files != null) {
-      return context(files);
-    }
-    snapshotIdAtLoad = currentSnapshotId(target.base());
-    MergeContext work = context(new TableFiles());
-    Table table =
-        InMemoryTableOperations.table(operations, layout().applyTo(target.base()), target.name());
-    Versioning versioning = layout().tableSpec().versioning();
-    if (versioning != null) {
-      DeletedKeysBranch branch =
-          new DeletedKeysBranch(target.base(), operations, settings.pipeline());
-      deletedKeys =
-          new DeletedKeys(branch.filesFor(layout()), versioning.window(), settings.cacheFolder());
-    }
-    target.loadFiles(table, work, locator, deletedKeys);
-    if (changes.replacesAllRows()) {
-      work.files().live().forEach(work.files()::remove);
-      if (deletedKeys != null) {
-        deletedKeys.clear();
-      }
-    }
-    work.files().live().stream()
-        .map(file -> file.file().specId())
-        .distinct()
-        .forEach(specId -> PartitionSpecs.requireSources(table, specId));
-    work.files().addAll(changes.loadedFiles());
-    stats.clear();
-    changes
-        .preparedByOthers()
-        .forEach(each -> each.applyTo(work, locator, deletedKeys, target.base()));
-    locator.reconcile(work.files());
-    changes
-        .journal()
-        .replay(layout(), allocator, settings.bufferBytes(), batches -> merge(work, batches));
-    files = work.files();
-    return work;
-  }
-
-  private MergeContext context(TableFiles of) {
-    return new MergeContext(layout(), of, newFiles, io, allocator, stats);
   }
 
   @Override
@@ -458,60 +400,24 @@ public final class PendingCommit implements AutoCloseable {
     try (io;
         locator;
         target) {
-      discardFiles();
-      changes.clear(location -> mayBeCommitted);
+      dropStaged();
+      files.discard();
+      changes.clear(location -> files.mayBeCommitted());
     }
   }
 
   /** Runs a step, again from the start if it meets a file that another engine has since removed. */
   public <T> T withFiles(Function<MergeContext, T> step) {
-    return retryIfFilesMoved(() -> step.apply(context()));
-  }
-
-  private <T> T retryIfFilesMoved(Supplier<T> step) {
-    while (true) {
-      long start = currentSnapshotId(target.base());
-      try {
-        return step.get();
-      } catch (NotFoundException e) {
-        // A file may be missing only if the table has a newer snapshot. Even this writer's own job
-        // can cause that, when another subtask merges files of deleted keys.
-        reload();
-        if (currentSnapshotId(target.base()) == start && start == snapshotIdAtLoad) {
-          throw e;
-        }
-        discardFiles();
-      }
-    }
-  }
-
-  private void merge(MergeContext work, List<ChangeBatch> batches) {
-    if (!batches.isEmpty()) {
-      sequence = sequence == 0 ? target.nextSequence() : sequence;
-      batches.forEach(batch -> metadataColumns.setSequenceNumber(batch, sequence));
-      removedKeys.addAll(merger.merge(work, batches, deletedKeys));
-    }
+    return files.withFiles(step);
   }
 
   /** Loads the table again, and says whether that has invalidated the files made so far. */
   public boolean reload() {
-    boolean moved = target.reload();
-    if (moved) {
-      discardFiles();
-    }
-    return moved;
-  }
-
-  private void discardFiles() {
-    files = null;
-    sequence = 0;
-    preparedDeleteFiles = null;
-    removedKeys.clear();
-    newFiles.deleteExcept(location -> mayBeCommitted);
+    return files.reload();
   }
 
   private void requireUnprepared() {
-    if (preparedDeleteFiles != null) {
+    if (files.isPrepared()) {
       throw new IllegalStateException("The open commit is prepared and takes no more changes");
     }
   }

@@ -22,6 +22,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Predicate;
+import java.util.stream.Stream;
 import org.apache.iceberg.AppendFiles;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.DeleteFile;
@@ -61,6 +62,8 @@ import org.slf4j.LoggerFactory;
  * since replaced the position, unless the table proves that the commit was not applied. That is
  * because an HTTP client's retry is refused by its own first attempt, on which the other instance
  * may have built.
+ *
+ * <p>A {@link StagedCommit} leaves the swap to a transaction of several tables.
  */
 public final class TableCommitter {
   private static final Logger LOG = LoggerFactory.getLogger(TableCommitter.class);
@@ -137,6 +140,12 @@ public final class TableCommitter {
   public boolean commit(
       TableMetadata start, MergeContext work, Map<String, DeleteFile> deletes, CommitInfo commit)
       throws UnknownOutcomeException {
+    return swap(build(start, work, deletes, commit));
+  }
+
+  /** Writes the manifests of such a commit, and tells the catalog nothing. */
+  MetadataSwap build(
+      TableMetadata start, MergeContext work, Map<String, DeleteFile> deletes, CommitInfo commit) {
     InMemoryTableOperations draft = new InMemoryTableOperations(operations, start);
     if (work.files().removesAny()) {
       RowDelta delta = draft.table(name).newRowDelta();
@@ -162,7 +171,7 @@ public final class TableCommitter {
             .setProperties(commit.properties());
     TableMetadata next = withPosition(builder, committed, work.files(), deletes);
     Set<String> kept = work.files().locationsInUse(Map.of());
-    return swapDroppingStage(next, kept, table -> hasPosition(table, committed));
+    return droppingStage(next, kept, table -> hasPosition(table, committed));
   }
 
   /** Tries to commit files that hold the same rows as those they replace. The position stays. */
@@ -251,8 +260,9 @@ public final class TableCommitter {
   public boolean discardStagedLoad() throws UnknownOutcomeException {
     TableMetadata next = stage.remove(base);
     return next.equals(base)
-        || swapDroppingStage(
-            next, Set.of(), table -> stage.state(table).isEmpty() && hasSamePosition(table));
+        || swap(
+            droppingStage(
+                next, Set.of(), table -> stage.state(table).isEmpty() && hasSamePosition(table)));
   }
 
   public List<DataFile> stagedFiles() {
@@ -268,53 +278,79 @@ public final class TableCommitter {
         .set(CommittedPosition.KIND, commit.kind().name().toLowerCase(Locale.ROOT));
   }
 
-  private boolean swapDroppingStage(
-      TableMetadata next, Set<String> keptFiles, Predicate<TableMetadata> showsCommit)
-      throws UnknownOutcomeException {
+  private MetadataSwap droppingStage(
+      TableMetadata next, Set<String> keptFiles, Predicate<TableMetadata> showsCommit) {
     List<Snapshot> staging = stage.snapshots(base);
-    List<DataFile> staged = stagedFiles();
-    if (!compareAndSwap(next, showsCommit)) {
-      return false;
-    }
-    UncommittedFiles.delete(
-        operations.io(),
-        staged.stream().map(DataFile::location).filter(file -> !keptFiles.contains(file)).toList());
-    deleteStagedManifests(staging);
-    return true;
+    List<String> unused =
+        stagedFiles().stream()
+            .map(DataFile::location)
+            .filter(file -> !keptFiles.contains(file))
+            .toList();
+    return new MetadataSwap(
+        next,
+        showsCommit,
+        () -> {
+          UncommittedFiles.delete(operations.io(), unused);
+          deleteStagedManifests(staging);
+        });
   }
 
   /** Asks the catalog to put one version in the place of the last load. */
   public boolean compareAndSwap(TableMetadata next, Predicate<TableMetadata> showsCommit)
       throws UnknownOutcomeException {
+    return swap(new MetadataSwap(next, showsCommit, () -> {}));
+  }
+
+  boolean swap(MetadataSwap swap) throws UnknownOutcomeException {
+    return swap(swap, () -> operations.commit(base, swap.next()), false);
+  }
+
+  /**
+   * Sends a request for a swap. Returns false if the catalog refused.
+   *
+   * @param inDoubt whether an earlier request for the same swap may yet land
+   */
+  boolean swap(MetadataSwap swap, Runnable request, boolean inDoubt)
+      throws UnknownOutcomeException {
     try {
-      operations.commit(base, next);
+      request.run();
     } catch (CommitFailedException e) {
       // A client that retried after a lost reply is refused by its own first attempt.
       TableMetadata latest = loadAfter(e);
-      if (!showsCommit.test(latest)) {
-        List<Snapshot> added =
-            next.snapshots().stream()
-                .filter(snapshot -> base.snapshot(snapshot.snapshotId()) == null)
-                .toList();
-        if (hasOtherInstanceCommitted(latest)
-            && added.stream().noneMatch(own -> isDisplaced(own, latest))) {
+      if (!swap.showsCommit().test(latest)) {
+        if ((inDoubt || hasOtherInstanceCommitted(latest)) && !isDisplaced(swap.next(), latest)) {
           throw new UnknownOutcomeException(e);
         }
-        // A REST catalog gets several snapshots one by one, and may have taken the first.
-        added.stream()
-            .filter(own -> latest.snapshot(own.snapshotId()) == null)
-            .forEach(this::deleteManifests);
+        abandon(swap.next(), latest);
         return false;
       }
     } catch (RuntimeException e) {
-      if (!showsCommit.test(loadAfter(e))) {
+      if (!swap.showsCommit().test(loadAfter(e))) {
         throw new UnknownOutcomeException(e);
       }
     }
-    // Not the catalog's version, which may already be newer: the next reload must see that.
-    base = next;
-    changedOutside = null;
+    accept(swap);
     return true;
+  }
+
+  /** Goes on from a swap that has landed. */
+  void accept(MetadataSwap swap) {
+    // Not the catalog's version, which may already be newer: the next reload must see that.
+    base = swap.next();
+    changedOutside = null;
+    swap.afterCommit().run();
+  }
+
+  /** Removes the manifests of a version that will never land. */
+  void abandon(TableMetadata next, TableMetadata latest) {
+    // A REST catalog gets several snapshots one by one, and may have taken the first.
+    addedBy(next)
+        .filter(own -> latest.snapshot(own.snapshotId()) == null)
+        .forEach(this::deleteManifests);
+  }
+
+  TableOperations operations() {
+    return operations;
   }
 
   /** Adds the properties that every commit of files has. */
@@ -352,7 +388,7 @@ public final class TableCommitter {
     return OutsideChanges.existIn(InMemoryTableOperations.table(operations, table, name), pipeline);
   }
 
-  private boolean hasOtherInstanceCommitted(TableMetadata latest) {
+  boolean hasOtherInstanceCommitted(TableMetadata latest) {
     return !Objects.equals(latest.uuid(), base.uuid())
         || !hasSamePosition(latest)
         || !TableFence.of(latest, pipeline).equals(TableFence.of(base, pipeline))
@@ -360,18 +396,34 @@ public final class TableCommitter {
   }
 
   /**
-   * Whether another snapshot has this one's sequence number, which proves that it was never
-   * committed.
+   * Whether another snapshot has the sequence number of one that a version adds, which proves that
+   * the version was never committed.
    */
-  private static boolean isDisplaced(Snapshot own, TableMetadata latest) {
-    return latest.snapshots().stream()
+  boolean isDisplaced(TableMetadata next, TableMetadata latest) {
+    return addedBy(next)
         .anyMatch(
-            other ->
-                other.sequenceNumber() == own.sequenceNumber()
-                    && other.snapshotId() != own.snapshotId());
+            own ->
+                latest.snapshots().stream()
+                    .anyMatch(
+                        other ->
+                            other.sequenceNumber() == own.sequenceNumber()
+                                && other.snapshotId() != own.snapshotId()));
   }
 
-  private TableMetadata loadAfter(RuntimeException failure) throws UnknownOutcomeException {
+  private Stream<Snapshot> addedBy(TableMetadata next) {
+    return next.snapshots().stream()
+        .filter(snapshot -> base.snapshot(snapshot.snapshotId()) == null);
+  }
+
+  TableMetadata loadAfterSuccess() throws UnknownOutcomeException {
+    try {
+      return operations.refresh();
+    } catch (RuntimeException e) {
+      throw new UnknownOutcomeException(e);
+    }
+  }
+
+  TableMetadata loadAfter(RuntimeException failure) throws UnknownOutcomeException {
     try {
       return operations.refresh();
     } catch (RuntimeException e) {
