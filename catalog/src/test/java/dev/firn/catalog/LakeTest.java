@@ -4,17 +4,24 @@ import static org.apache.iceberg.types.Types.NestedField.required;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.firn.catalog.address.LakeAddress;
 import dev.firn.catalog.embedded.EmbeddedLake;
+import dev.firn.catalog.remote.RemoteLake;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.sql.Connection;
+import java.sql.DriverManager;
+import java.sql.Statement;
 import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CyclicBarrier;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
+import java.util.concurrent.FutureTask;
 import java.util.stream.Stream;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
@@ -136,18 +143,19 @@ class LakeTest {
     return path;
   }
 
-  @Test
-  void aNewLakeCanBeOpenedByManyAtOnce(@TempDir Path parent) throws Exception {
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  void aNewLakeCanBeOpenedByManyAtOnce(boolean embedded) throws Exception {
     int openers = 4;
     ExecutorService threads = Executors.newFixedThreadPool(openers);
     try {
-      for (int round = 0; round < 40; round++) {
-        Path path = parent.resolve("lake" + round);
+      for (int round = 0; round < 20; round++) {
+        LakeAddress address = address(embedded, folder.resolve("lake" + round));
         CyclicBarrier start = new CyclicBarrier(openers);
         Callable<List<Namespace>> opener =
             () -> {
               start.await();
-              try (Lake opened = Lake.embedded(path)) {
+              try (Lake opened = address.open()) {
                 return opened.namespaces().listNamespaces();
               }
             };
@@ -159,5 +167,38 @@ class LakeTest {
     } finally {
       threads.shutdownNow();
     }
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  void aNewLakeWaitsForAnOpenerThatIsWritingItsFirstPage(boolean embedded) throws Exception {
+    LakeAddress address = address(embedded, folder);
+    FutureTask<Boolean> opening =
+        new FutureTask<>(
+            () -> {
+              address.exists();
+              address.open().close();
+              return address.exists();
+            });
+    Thread opener = new Thread(opening);
+    try (Connection first =
+            DriverManager.getConnection("jdbc:sqlite:" + folder.resolve("catalog.db"));
+        Statement statement = first.createStatement()) {
+      statement.execute("BEGIN IMMEDIATE");
+      opener.start();
+      while (opener.isAlive() && opener.getState() != Thread.State.TIMED_WAITING) {
+        Thread.sleep(1);
+      }
+    }
+
+    assertThat(opening.get()).isTrue();
+  }
+
+  private static LakeAddress address(boolean embedded, Path path) throws IOException {
+    Files.createDirectories(path);
+    String uri = "jdbc:sqlite:%s/catalog.db?journal_mode=WAL&busy_timeout=30000".formatted(path);
+    return embedded
+        ? new EmbeddedLake(path)
+        : new RemoteLake(Map.of("type", "jdbc", "uri", uri, "warehouse", "file://" + path));
   }
 }

@@ -6,6 +6,7 @@ import dev.firn.catalog.address.LakeAddress;
 import dev.firn.catalog.address.OpenLake;
 import dev.firn.catalog.failure.Failures;
 import dev.firn.catalog.internal.client.JdbcDrivers;
+import dev.firn.catalog.internal.client.JdbcSetup;
 import dev.firn.catalog.storage.LocalFileIO;
 import dev.firn.catalog.storage.MetadataCache;
 import java.io.IOException;
@@ -21,15 +22,11 @@ import java.util.Optional;
 import org.apache.iceberg.CatalogProperties;
 import org.apache.iceberg.catalog.Namespace;
 import org.apache.iceberg.jdbc.JdbcCatalog;
-import org.apache.iceberg.jdbc.UncheckedSQLException;
 
 /** A SQLite catalog in a folder, beside its tables. */
 public record EmbeddedLake(Path path) implements LakeAddress {
   private static final String CATALOG_NAME = "firn";
   private static final String CATALOG_FILE = "catalog.db";
-
-  /** A new catalog is set up in four steps, and another opener may get to each of them first. */
-  private static final int MAX_OPEN_ATTEMPTS = 5;
 
   @Override
   public Optional<Path> folder() {
@@ -44,15 +41,7 @@ public record EmbeddedLake(Path path) implements LakeAddress {
   @Override
   public Lake open() {
     JdbcDrivers.register();
-    for (int attempt = 1; ; attempt++) {
-      try {
-        return openOnce();
-      } catch (FirnException.OutsideFailure e) {
-        if (attempt == MAX_OPEN_ATTEMPTS || !(e.getCause() instanceof UncheckedSQLException)) {
-          throw e;
-        }
-      }
-    }
+    return JdbcSetup.retry(this::openOnce);
   }
 
   private Lake openOnce() {

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.concurrent.StallLimit;
 import dev.firn.catalog.internal.client.JdbcDrivers;
+import dev.firn.catalog.internal.client.JdbcSetup;
 import dev.firn.catalog.storage.LakeStorage;
 import java.net.URLDecoder;
 import java.sql.Connection;
@@ -67,12 +68,15 @@ final class JdbcCatalogs {
     Map<String, String> properties = properties(lake);
     try {
       // Trino needs V1. An existing catalog may have other users, so its schema is not upgraded.
-      if (!run(pool, JdbcCatalogs::hasTables)) {
+      if (!exists(pool)) {
         properties.putIfAbsent(SCHEMA_VERSION, "V1");
       }
-      JdbcCatalog catalog = new JdbcCatalog(storage::newFileIO, unused -> pool, true);
-      catalog.initialize(lake.name(), properties);
-      return catalog;
+      return JdbcSetup.retry(
+          () -> {
+            JdbcCatalog catalog = new JdbcCatalog(storage::newFileIO, unused -> pool, true);
+            catalog.initialize(lake.name(), properties);
+            return catalog;
+          });
     } catch (RuntimeException e) {
       pool.close();
       throw e;
@@ -81,8 +85,12 @@ final class JdbcCatalogs {
 
   static boolean exists(RemoteLake lake) {
     try (JdbcClientPool pool = pool(properties(lake))) {
-      return run(pool, JdbcCatalogs::hasTables);
+      return exists(pool);
     }
+  }
+
+  private static boolean exists(JdbcClientPool pool) {
+    return JdbcSetup.retry(() -> run(pool, JdbcCatalogs::hasTables));
   }
 
   /** Checks that this user may create the catalog's tables, and throws if not. */

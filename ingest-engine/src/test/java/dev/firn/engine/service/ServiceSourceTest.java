@@ -201,7 +201,11 @@ class ServiceSourceTest {
     ended = CompletableFuture.runAsync(service::run, task -> new Thread(task).start());
   }
 
+  /** Throws the failure that has ended the service, as a wait would only time out. */
   private boolean isWriting() {
+    if (ended.isDone()) {
+      ended.join();
+    }
     return table.read().lease().filter(Lease::writing).isPresent();
   }
 
