@@ -20,6 +20,7 @@ import dev.firn.cli.internal.command.SyncCommand;
 import dev.firn.cli.internal.command.TagCommand;
 import dev.firn.cli.internal.command.TrinoConfigCommand;
 import dev.firn.cli.internal.command.VerifyCommand;
+import dev.firn.cli.internal.command.WaitCommand;
 import dev.firn.cli.internal.output.JsonLogProvider;
 import java.io.BufferedWriter;
 import java.io.FileDescriptor;
@@ -46,6 +47,7 @@ import picocli.CommandLine.ScopeType;
       SyncCommand.class,
       RunCommand.class,
       StatusCommand.class,
+      WaitCommand.class,
       VerifyCommand.class,
       ReadCommand.class,
       ChangesCommand.class,

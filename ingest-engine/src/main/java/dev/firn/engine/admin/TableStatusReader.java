@@ -70,7 +70,10 @@ public final class TableStatusReader {
     long now = System.nanoTime();
     Optional<Checkpoint> last = CheckpointTable.read(checkpoints, settings.name());
     Map<String, Checkpoint.TableEntry> entries = new HashMap<>();
-    last.ifPresent(known -> known.tables().forEach(entry -> entries.put(entry.table(), entry)));
+    for (Checkpoint.TableEntry entry : last.map(Checkpoint::tables).orElse(List.of())) {
+      // That time moves for idle tables too, which need not be loaded for it.
+      entries.put(entry.table(), entry.withCompleteThrough(Optional.empty()));
+    }
     settled
         .entrySet()
         .removeIf(

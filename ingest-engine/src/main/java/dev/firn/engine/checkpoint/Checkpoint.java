@@ -36,19 +36,22 @@ public record Checkpoint(
    * @param absence present if its status is only the checkpoint's, and not stored in the table
    * @param copiedAt when the last copy began of a table that the log cannot follow. The table
    *     itself does not tell of a copy that changed nothing
+   * @param completeThrough a time of the source, such that the snapshot has every transaction that
+   *     was committed up to it
    */
   public record TableEntry(
       String table,
       TableState.Status status,
       OptionalLong snapshotId,
       Optional<Absence> absence,
-      Optional<Instant> copiedAt) {
+      Optional<Instant> copiedAt,
+      Optional<Instant> completeThrough) {
     public TableEntry(
         String table,
         TableState.Status status,
         OptionalLong snapshotId,
         Optional<Absence> absence) {
-      this(table, status, snapshotId, absence, Optional.empty());
+      this(table, status, snapshotId, absence, Optional.empty(), Optional.empty());
     }
 
     public TableEntry(String table, TableState.Status status, OptionalLong snapshotId) {
@@ -56,7 +59,11 @@ public record Checkpoint(
     }
 
     public TableEntry withCopiedAt(Optional<Instant> time) {
-      return new TableEntry(table, status, snapshotId, absence, time);
+      return new TableEntry(table, status, snapshotId, absence, time, completeThrough);
+    }
+
+    public TableEntry withCompleteThrough(Optional<Instant> time) {
+      return new TableEntry(table, status, snapshotId, absence, copiedAt, time);
     }
   }
 
@@ -66,6 +73,21 @@ public record Checkpoint(
         .filter(entry -> entry.absence.map(Absence::inLake).orElse(true))
         .map(TableEntry::table)
         .toList();
+  }
+
+  /** The tables without those that the source has dropped. */
+  public List<TableEntry> currentTables() {
+    return tables.stream().filter(entry -> entry.status != TableState.Status.DROPPED).toList();
+  }
+
+  /** The time through which all current tables are complete. Empty if one of them has none. */
+  public Optional<Instant> completeThrough() {
+    List<TableEntry> current = currentTables();
+    return current.stream().anyMatch(entry -> entry.completeThrough.isEmpty())
+        ? Optional.empty()
+        : current.stream()
+            .flatMap(entry -> entry.completeThrough.stream())
+            .min(Comparator.naturalOrder());
   }
 
   public boolean isLive(String table) {

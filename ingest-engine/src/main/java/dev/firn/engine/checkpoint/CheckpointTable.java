@@ -29,6 +29,7 @@ import dev.firn.writer.spec.CommitInfo;
 import dev.firn.writer.spec.TableSpec;
 import java.time.Duration;
 import java.time.Instant;
+import java.time.temporal.TemporalAccessor;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
@@ -65,13 +66,17 @@ public final class CheckpointTable implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(CheckpointTable.class);
   private static final int RETAINED_SNAPSHOTS = 10;
   private static final int EXPIRY_THRESHOLD = 40;
+  private static final String COMPLETE_THROUGH = "firn.complete-through";
+
+  /** A table of an earlier release gets the columns that it lacks with its next checkpoint. */
   private static final Schema SCHEMA =
       new Schema(
           NestedField.required(1, "position", Types.StringType.get()),
           NestedField.required(2, "checkpointed_at", Types.TimestampType.withZone()),
           NestedField.required(3, "table_name", Types.StringType.get()),
           NestedField.required(4, "status", Types.StringType.get()),
-          NestedField.optional(5, "snapshot_id", Types.LongType.get()));
+          NestedField.optional(5, "snapshot_id", Types.LongType.get()),
+          NestedField.optional(6, "complete_through", Types.TimestampType.withZone()));
 
   private final PipelineSettings settings;
   private final Lake lake;
@@ -86,6 +91,7 @@ public final class CheckpointTable implements AutoCloseable {
   private CutTimes cutTimes;
   private Optional<Checkpoint> last = Optional.empty();
   private final Map<String, Long> snapshots = new HashMap<>();
+  private final Map<String, String> nextProperties = new HashMap<>();
 
   private CheckpointTable(
       PipelineSettings settings, Lake lake, Table table, boolean isNew, BufferAllocator allocator) {
@@ -98,7 +104,10 @@ public final class CheckpointTable implements AutoCloseable {
     setLast(read(table, settings.name()));
     this.writer =
         MergeWriter.open(
-            table, TableSpec.of(table, List.of()), settings.writerSettings(), allocator);
+            table,
+            new TableSpec(SCHEMA, List.of(), List.of(), Set.of(), Map.of()),
+            settings.writerSettings(),
+            allocator);
   }
 
   public static boolean exists(Lake lake, String pipeline) {
@@ -159,6 +168,11 @@ public final class CheckpointTable implements AutoCloseable {
     SnapshotTags.commitWithRetries(
         table,
         latest -> TableMetadata.buildFrom(latest).setProperties(Map.of(name, value)).build());
+  }
+
+  /** Sets a property that is not worth a commit of its own. */
+  public void setWithNextCheckpoint(String name, String value) {
+    nextProperties.put(name, value);
   }
 
   public Optional<Checkpoint> last() {
@@ -227,7 +241,8 @@ public final class CheckpointTable implements AutoCloseable {
                         entry.status(),
                         snapshot.apply(entry),
                         entry.absence(),
-                        entry.copiedAt()))
+                        entry.copiedAt(),
+                        entry.completeThrough()))
             .toList();
     if (!entries.equals(old.tables())) {
       write(
@@ -294,6 +309,10 @@ public final class CheckpointTable implements AutoCloseable {
       for (int column = 0; column < values.size(); column++) {
         VectorValues.set(batch.vector(column), batch.size(), values.get(column));
       }
+      Instant complete = entry.completeThrough().orElse(null);
+      if (complete != null) {
+        VectorValues.set(batch.vector(5), batch.size(), DateTimeUtil.microsFromInstant(complete));
+      }
       batch.endRow(ChangeBatch.Operation.INSERT);
     }
     writer.apply(batch);
@@ -320,8 +339,11 @@ public final class CheckpointTable implements AutoCloseable {
     CutTimes times = cutTimes.with(now, settings.maintenance().retention());
     Map<String, String> properties = new HashMap<>(registry.pendingProperties());
     properties.putAll(times.toProperties());
+    properties.putAll(nextProperties);
+    Map<String, String> summary = new HashMap<>();
+    checkpoint.completeThrough().ifPresent(time -> summary.put(COMPLETE_THROUGH, time.toString()));
     writer.commit(
-        new CommitInfo(CommitInfo.Kind.CHANGES, position, state.toString(), Map.of(), properties));
+        new CommitInfo(CommitInfo.Kind.CHANGES, position, state.toString(), summary, properties));
     cutTimes = times;
     setLast(Optional.of(checkpoint));
     expireOldSnapshots();
@@ -396,7 +418,10 @@ public final class CheckpointTable implements AutoCloseable {
         row.get(4) instanceof Long id ? OptionalLong.of(id) : OptionalLong.empty(),
         Optional.ofNullable(state.path("absent").get(name)).map(Absence::fromJson),
         Optional.ofNullable(state.path("copied").get(name))
-            .map(time -> Instant.parse(time.asText())));
+            .map(time -> Instant.parse(time.asText())),
+        row.size() > 5 && row.get(5) instanceof TemporalAccessor complete
+            ? Optional.of(Instant.from(complete))
+            : Optional.empty());
   }
 
   private static SourceTransaction toTransaction(JsonNode json) {

@@ -103,7 +103,7 @@ public final class PipelineFile {
     }
   }
 
-  private static String name(ConfigNode name) {
+  static String name(ConfigNode name) {
     if (!name.text().matches("[a-z0-9_]{1,48}")) {
       String valid = name.text().toLowerCase(Locale.ROOT).replaceAll("[^a-z0-9_]", "_");
       throw name.error(

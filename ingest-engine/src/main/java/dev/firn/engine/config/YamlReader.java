@@ -11,6 +11,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.Predicate;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.yaml.snakeyaml.error.MarkedYAMLException;
@@ -24,21 +25,35 @@ final class YamlReader {
   private final String content;
   private final YAMLParser parser;
   private final Map<String, String> environment;
+  private final Predicate<String> filledKeys;
 
   private YamlReader(
-      String file, String content, YAMLParser parser, Map<String, String> environment) {
+      String file,
+      String content,
+      YAMLParser parser,
+      Map<String, String> environment,
+      Predicate<String> filledKeys) {
     this.file = file;
     this.content = content;
     this.parser = parser;
     this.environment = environment;
+    this.filledKeys = filledKeys;
   }
 
   static ConfigNode read(String file, String text, Map<String, String> environment) {
+    return read(file, text, environment, key -> true);
+  }
+
+  /**
+   * Fills in the variables of only some keys, such as {@code lake.path}. Others need not be set.
+   */
+  static ConfigNode read(
+      String file, String text, Map<String, String> environment, Predicate<String> filledKeys) {
     try (YAMLParser parser = new YAMLFactory().createParser(text)) {
       if (parser.nextToken() == null) {
         throw new ConfigNode(file, 1, "", null).error("is empty. It needs name, source and lake");
       }
-      YamlReader reader = new YamlReader(file, text, parser, environment);
+      YamlReader reader = new YamlReader(file, text, parser, environment, filledKeys);
       ConfigNode root = reader.node("", reader.line());
       if (parser.nextToken() != null) {
         throw new ConfigNode(file, reader.line(), "", null)
@@ -112,7 +127,7 @@ final class YamlReader {
           case START_OBJECT -> mapping(path);
           case START_ARRAY -> list(path);
           case VALUE_NULL -> null;
-          default -> substitute(empty, parser.getText());
+          default -> filledKeys.test(path) ? substitute(empty, parser.getText()) : parser.getText();
         };
     return new ConfigNode(file, line, path, value);
   }

@@ -10,6 +10,7 @@ import dev.firn.engine.internal.job.JobScheduler;
 import dev.firn.engine.internal.job.SnapshotRequest;
 import dev.firn.engine.internal.job.TableJob;
 import dev.firn.engine.internal.maintenance.RunningCompactions;
+import dev.firn.engine.internal.progress.CompletenessTracker;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.TableState;
 import dev.firn.source.SourcePosition;
@@ -43,6 +44,7 @@ final class BackgroundWork implements AutoCloseable {
   private final AbsentTables absent;
   private final TableFailureHandler failures;
   private final SessionTasks tasks;
+  private final CompletenessTracker completeness;
   private final RunningCompactions compactions = new RunningCompactions();
 
   /** The jobs that have committed, and whose tables no cycle streams yet. */
@@ -69,12 +71,14 @@ final class BackgroundWork implements AutoCloseable {
       AbsentTables absent,
       TableFailureHandler failures,
       SessionTasks tasks,
+      CompletenessTracker completeness,
       Optional<Checkpoint> last) {
     this.context = context;
     this.jobs = new JobScheduler(context);
     this.absent = absent;
     this.failures = failures;
     this.tasks = tasks;
+    this.completeness = completeness;
     for (Checkpoint.TableEntry entry : last.map(Checkpoint::tables).orElse(List.of())) {
       entry.copiedAt().ifPresent(time -> wholeCopyTimes.put(entry.table(), time));
     }
@@ -270,6 +274,7 @@ final class BackgroundWork implements AutoCloseable {
     finished.put(target.source(), done);
     if (done.rebuilt()) {
       recordCopied(target);
+      completeness.copyFinished(target.name());
       if (needsLog(done)) {
         wholeCopyTimes.remove(target.name());
       } else {

@@ -246,11 +246,13 @@ final class PipelineSession implements AutoCloseable {
     state.tasks().accept();
     Optional<Source.LogState> log = source.logState();
     boolean freshLog = needsFreshLog(log);
+    state.completeness().beginCycle(freshLog);
     SupportsReplay.of(source).ifPresent(this::forgetLostTables);
     Optional<ResolvedTables> resolved = TableResolution.run(state);
     if (resolved.isEmpty()) {
       return new Retry("a table came or went");
     }
+    state.completeness().confirm();
     ResolvedTables tables = resolved.get();
     planned = tables.all();
     loadedDuringJob = planned.keySet().stream().filter(state.background()::hasJob).toList();

@@ -9,6 +9,7 @@ import dev.firn.engine.internal.absence.LogHoldPolicy;
 import dev.firn.engine.internal.apply.ApplierGroup;
 import dev.firn.engine.internal.job.SharedSnapshot;
 import dev.firn.engine.internal.progress.CommitClock;
+import dev.firn.engine.internal.progress.CompletenessTracker;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.TablePlan;
 import dev.firn.source.SourcePosition;
@@ -41,6 +42,7 @@ record SessionState(
     TableFailureHandler failures,
     BackgroundWork background,
     CommitClock clock,
+    CompletenessTracker completeness,
     IdleTables idleTables,
     Map<String, String> parkedForGood) {
   private static final Duration RECOPY_INTERVAL = Duration.ofMinutes(5);
@@ -54,6 +56,9 @@ record SessionState(
     SessionTasks tasks = new SessionTasks(goal, context.control().tasks(), absent);
     TableFailureHandler failures =
         new TableFailureHandler(context, goal, checkpoints, absent, holds, tasks);
+    CommitClock clock = new CommitClock();
+    CompletenessTracker completeness =
+        new CompletenessTracker(context, checkpoints, clock, goal.isContinuous());
     return new SessionState(
         context,
         goal,
@@ -62,8 +67,9 @@ record SessionState(
         absent,
         tasks,
         failures,
-        new BackgroundWork(context, absent, failures, tasks, checkpoints.last()),
-        new CommitClock(),
+        new BackgroundWork(context, absent, failures, tasks, completeness, checkpoints.last()),
+        clock,
+        completeness,
         new IdleTables(context.settings().maintenance().retention().period(), absent, tasks),
         new TreeMap<>());
   }
@@ -92,9 +98,11 @@ record SessionState(
     checkpoints.write(
         context.source(),
         position,
-        Stream.concat(present.stream(), absent.takeEntries(position).stream())
-            .map(background::withCopyTime)
-            .toList(),
+        completeness.stamp(
+            position,
+            Stream.concat(present.stream(), absent.takeEntries(position).stream())
+                .map(background::withCopyTime)
+                .toList()),
         lastTransaction);
     tasks.complete(parked());
   }

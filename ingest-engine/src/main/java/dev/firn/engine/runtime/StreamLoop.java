@@ -191,6 +191,7 @@ final class StreamLoop implements AutoCloseable {
 
   private Optional<CycleResult> betweenTransactions(ChangeStream stream, CommitSchedule schedule) {
     background.poll();
+    session.completeness().poll();
     PipelineControl control = context.control();
     boolean stopping =
         control.isSessionEnding()
@@ -222,6 +223,7 @@ final class StreamLoop implements AutoCloseable {
   }
 
   private CycleResult finishAtTarget(ChangeStream stream, CommitSchedule schedule) {
+    session.completeness().reachedTarget();
     Optional<CycleResult> changed = commit(stream, schedule, true);
     if (!(changed.orElse(null) instanceof Retry)) {
       appliers.stream()
@@ -348,6 +350,9 @@ final class StreamLoop implements AutoCloseable {
       return Optional.of(new Retry("the start of the source's log moved"));
     }
     freshness.recordLogEnd(asked, log.end());
+    if (!planOutdated) {
+      session.completeness().confirm();
+    }
     session.absent().releaseLog(log);
     return Optional.empty();
   }

@@ -186,6 +186,7 @@ final class SyncCycle implements AutoCloseable {
           absent
               .add(target)
               .copyStarted(job.neededPosition(), target.snapshotId(), copy.staged().isPresent());
+          session.completeness().copyStarted(target.name(), snapshot.get().position());
           background.start(job);
           continue;
         }

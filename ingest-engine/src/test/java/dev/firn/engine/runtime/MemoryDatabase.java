@@ -1,6 +1,9 @@
 package dev.firn.engine.runtime;
 
 import dev.firn.source.table.SourceTable;
+import java.time.Duration;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -43,6 +46,9 @@ final class MemoryDatabase {
   /** What the engine has last said of a snapshot. */
   volatile boolean snapshotMayEnd;
 
+  /** How far its clock is ahead of Firn's. */
+  volatile Duration clockSkew = Duration.ZERO;
+
   /** Negative until there is a slot. */
   volatile int slot = -1;
 
@@ -71,6 +77,10 @@ final class MemoryDatabase {
 
   List<SourceTable> tables() {
     return List.copyOf(tables.values());
+  }
+
+  Instant clock() {
+    return Instant.now().plus(clockSkew).truncatedTo(ChronoUnit.MICROS);
   }
 
   synchronized int end() {

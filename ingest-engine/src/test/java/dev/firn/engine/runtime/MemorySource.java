@@ -11,11 +11,13 @@ import dev.firn.source.TableSubscription;
 import dev.firn.source.ability.SupportsConcurrentSnapshot;
 import dev.firn.source.ability.SupportsLogRetention;
 import dev.firn.source.ability.SupportsTableCapture;
+import dev.firn.source.ability.SupportsWatermark;
 import dev.firn.source.table.Projection;
 import dev.firn.source.table.RowCondition;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
@@ -29,7 +31,11 @@ import java.util.function.UnaryOperator;
  * been acknowledged, so a log that was not held loses changes.
  */
 final class MemorySource
-    implements Source, SupportsConcurrentSnapshot, SupportsLogRetention, SupportsTableCapture {
+    implements Source,
+        SupportsConcurrentSnapshot,
+        SupportsLogRetention,
+        SupportsTableCapture,
+        SupportsWatermark {
   private final MemoryDatabase database;
   private boolean locked;
 
@@ -108,6 +114,16 @@ final class MemorySource
   @Override
   public SourcePosition currentPosition() {
     return position(database.end());
+  }
+
+  @Override
+  public Instant clock() {
+    return database.clock();
+  }
+
+  @Override
+  public Optional<Watermark> watermark(Duration wait) {
+    return Optional.of(new Watermark(clock(), currentPosition()));
   }
 
   @Override

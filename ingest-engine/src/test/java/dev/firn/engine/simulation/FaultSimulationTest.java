@@ -21,6 +21,7 @@ class FaultSimulationTest {
       assertThat(tally.unusedFaults()).isEmpty();
       assertThat(tally.unharmedOperations()).isEmpty();
       assertThat(tally.count(ModelCheck.RESUMED_COPIES)).isPositive();
+      assertThat(tally.count(ModelCheck.TIMES_OF_ABSENT_TABLES)).isPositive();
       assertThat(tally.count(ModelCheck.COMPACTIONS)).isPositive();
       assertThat(tally.count(SimulatedHistory.PARKED)).isPositive();
       assertThat(tally.count(SimulatedHistory.GAPS)).isPositive();

@@ -11,8 +11,11 @@ import dev.firn.source.ability.SupportsLogRetention;
 import dev.firn.source.ability.SupportsRestoreDetection;
 import dev.firn.source.ability.SupportsServerLock;
 import dev.firn.source.ability.SupportsTableCapture;
+import dev.firn.source.ability.SupportsWatermark;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
+import java.time.Duration;
+import java.time.Instant;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
@@ -28,7 +31,8 @@ class FaultySource
         SupportsTableCapture,
         SupportsLogRetention,
         SupportsRestoreDetection,
-        SupportsServerLock {
+        SupportsServerLock,
+        SupportsWatermark {
   private final ModelDatabase database;
   private final SimulatedProcess instance;
   private final ModelCheck check;
@@ -130,6 +134,16 @@ class FaultySource
   @Override
   public SourcePosition currentPosition() {
     return ask(() -> new SourcePosition(Integer.toString(database.end())));
+  }
+
+  @Override
+  public Instant clock() {
+    return ask(database::clock);
+  }
+
+  @Override
+  public Optional<Watermark> watermark(Duration wait) {
+    return Optional.of(new Watermark(clock(), currentPosition()));
   }
 
   @Override

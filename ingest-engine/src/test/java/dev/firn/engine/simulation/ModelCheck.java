@@ -5,6 +5,8 @@ import dev.firn.engine.config.LakeSettings;
 import dev.firn.engine.plan.TableState;
 import dev.firn.engine.simulation.ModelDatabase.Row;
 import dev.firn.source.support.JsonTrees;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -14,6 +16,8 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.io.FileIO;
@@ -25,6 +29,7 @@ import org.apache.iceberg.io.FileIO;
 final class ModelCheck {
   static final String PIPELINE = "shop";
   static final String COMPACTIONS = "compactions by Firn";
+  static final String TIMES_OF_ABSENT_TABLES = "times checked of tables out of the stream";
   static final String RESUMED_COPIES = "copies completed from the log";
 
   private final ModelDatabase database;
@@ -41,6 +46,10 @@ final class ModelCheck {
   private final Set<String> outdated = new HashSet<>();
 
   private Set<String> checkpointed = Set.of();
+
+  /** For each table of the last checkpoint, the position that its time vouches for. */
+  private final Map<String, Integer> vouchedFor = new HashMap<>();
+
   private volatile boolean afterGap;
   private volatile int checkpoint = -1;
   private volatile boolean overlapping;
@@ -162,6 +171,9 @@ final class ModelCheck {
         continue;
       }
       require(heads.containsKey(name), name + " was never copied");
+      require(
+          vouchedFor.getOrDefault(name, -1) >= position,
+          "After a sync that began at %d, %s has a time from before".formatted(position, name));
       if (heads.containsKey(name) && checkpoint >= 0) {
         // A rival may have taken a table past the checkpoint, and failed before its own.
         int reached = overlapping ? Math.max(checkpoint, positions.get(name)) : checkpoint;
@@ -171,9 +183,8 @@ final class ModelCheck {
   }
 
   void requireRows(String table, List<List<Object>> rows, int position, String when) {
-    List<String> actual = rows.stream().map(Row::of).map(Row::toString).sorted().toList();
-    List<String> expected =
-        database.rows(table, position).stream().map(Row::toString).sorted().toList();
+    List<String> actual = sorted(rows.stream().map(Row::of));
+    List<String> expected = sorted(database.rows(table, position).stream());
     if (!actual.equals(expected)) {
       report(
           "%s, %s at %d has %s, but the source had %s"
@@ -256,6 +267,11 @@ final class ModelCheck {
       if (row.get(3).equals(TableState.Status.LIVE.label())) {
         requireRows((String) row.get(2), (Long) row.get(4), position, "In a checkpoint");
       }
+      vouchedFor.remove((String) row.get(2));
+      if (row.get(5) instanceof Long micros) {
+        checkTime(
+            row, database.positionAt(Instant.EPOCH.plus(micros, ChronoUnit.MICROS)), position);
+      }
     }
     checkpoint = position;
     checkpointed =
@@ -264,6 +280,27 @@ final class ModelCheck {
             .map(row -> (String) row.get(2))
             .collect(Collectors.toSet());
     hadAllTables |= checkpointed.containsAll(tableNames());
+  }
+
+  /** The snapshot must have every transaction up to its {@code complete_through}. */
+  private void checkTime(List<Object> row, int claimed, int checkpointPosition) {
+    String name = (String) row.get(2);
+    vouchedFor.put(name, claimed);
+    String breach = "%s claims the transactions up to %d, but lacks some".formatted(name, claimed);
+    if (row.get(3).equals(TableState.Status.LIVE.label())) {
+      require(checkpointPosition >= claimed, breach);
+    } else if (!afterGap) {
+      tally.add(TIMES_OF_ABSENT_TABLES);
+      List<String> rows = sorted(reader.known((Long) row.get(4)).rows().stream().map(Row::of));
+      require(
+          IntStream.rangeClosed(claimed, database.end())
+              .anyMatch(position -> rows.equals(sorted(database.rows(name, position).stream()))),
+          breach);
+    }
+  }
+
+  private static List<String> sorted(Stream<Row> rows) {
+    return rows.map(Row::toString).sorted().toList();
   }
 
   private List<String> tableNames() {

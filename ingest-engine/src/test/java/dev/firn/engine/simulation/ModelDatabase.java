@@ -4,6 +4,8 @@ import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.source.table.Projection;
 import dev.firn.source.table.TableName;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -54,11 +56,13 @@ final class ModelDatabase {
   private final List<List<Change>> transactions = new ArrayList<>();
   private final List<Map<String, List<Row>>> states = new ArrayList<>();
   private final List<Integer> transactionIds = new ArrayList<>();
+  private final List<Instant> commitTimes = new ArrayList<>();
   private final TableTrouble trouble = new TableTrouble();
 
   /** Where each promoted standby's log left its primary's, by the standby's incarnation. */
   private final NavigableMap<Integer, Integer> forks = new TreeMap<>();
 
+  private Instant lastTime = Instant.EPOCH;
   private int nextTransactionId;
   private int slotCreatedAt;
   private int lateAcknowledgement = -1;
@@ -92,6 +96,18 @@ final class ModelDatabase {
   /** Tells a transaction from one that a lost log had at the same position. */
   synchronized int transactionId(int position) {
     return transactionIds.get(position - 1);
+  }
+
+  /** Its clock is hours ahead of Firn's, and never shows a time twice. */
+  synchronized Instant clock() {
+    Instant now = Instant.now().plus(3, ChronoUnit.HOURS).truncatedTo(ChronoUnit.MICROS);
+    lastTime = now.isAfter(lastTime) ? now : lastTime.plus(1, ChronoUnit.MICROS);
+    return lastTime;
+  }
+
+  /** The position after the last transaction that was committed up to a time. */
+  synchronized int positionAt(Instant time) {
+    return (int) commitTimes.stream().filter(committed -> !committed.isAfter(time)).count();
   }
 
   synchronized int end() {
@@ -173,6 +189,7 @@ final class ModelDatabase {
     int fork = Math.max(0, end() - lost);
     transactions.subList(fork, transactions.size()).clear();
     transactionIds.subList(fork, transactionIds.size()).clear();
+    commitTimes.subList(fork, commitTimes.size()).clear();
     states.subList(fork + 1, states.size()).clear();
     slot =
         slot.stream()
@@ -202,6 +219,7 @@ final class ModelDatabase {
       }
       transactions.add(changes);
       transactionIds.add(nextTransactionId++);
+      commitTimes.add(clock());
       states.add(state);
     }
     if (lateAcknowledgement >= 0 && end() % 4 == 0) {

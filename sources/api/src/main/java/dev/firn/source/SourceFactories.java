@@ -50,6 +50,12 @@ public final class SourceFactories {
     return matching.get(0).read(source, folder);
   }
 
+  /** See {@link SourceFactory#hasWatermarks}. It reads only the source's {@code type}. */
+  public boolean hasWatermarks(ConfigNode source) {
+    return factories.getOrDefault(typeOf(source), List.of()).stream()
+        .anyMatch(SourceFactory::hasWatermarks);
+  }
+
   public String typeOf(ConfigNode source) {
     return source.require("type").oneOf(factories.keySet().toArray(String[]::new));
   }

@@ -22,4 +22,12 @@ public interface SourceFactory {
    * @param folder the one that relative paths start from
    */
   SourceSettings read(ConfigNode source, Path folder);
+
+  /**
+   * Whether its sources implement {@code SupportsWatermark}. {@code firn wait} asks here, as it has
+   * no access to the source.
+   */
+  default boolean hasWatermarks() {
+    return false;
+  }
 }

@@ -15,6 +15,11 @@ public final class MongoSourceFactory implements SourceFactory {
   }
 
   @Override
+  public boolean hasWatermarks() {
+    return true;
+  }
+
+  @Override
   public SourceSettings read(ConfigNode source, Path folder) {
     return MongoSettings.read(source);
   }

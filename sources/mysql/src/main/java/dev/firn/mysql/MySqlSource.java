@@ -33,9 +33,11 @@ import dev.firn.source.ability.SupportsCheckpointNote;
 import dev.firn.source.ability.SupportsLogCopy;
 import dev.firn.source.ability.SupportsServerLock;
 import dev.firn.source.ability.SupportsTableCapture;
+import dev.firn.source.ability.SupportsWatermark;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -58,12 +60,14 @@ final class MySqlSource
         SupportsTableCapture,
         SupportsLogCopy,
         SupportsCheckpointNote,
-        SupportsServerLock {
+        SupportsServerLock,
+        SupportsWatermark {
   private final MySqlServer server;
   private final String pipeline;
   private final int copyWorkers;
   private final Supplier<SourceState> storedState;
   private final MySqlSchemaHistory history;
+  private final MySqlWatermarks watermarks;
   private final Map<String, Long> fileCreationTimes = new HashMap<>();
 
   /**
@@ -76,6 +80,10 @@ final class MySqlSource
   private final Set<TableName> neededTables = ConcurrentHashMap.newKeySet();
 
   private boolean comparing;
+
+  /** Whether nothing in the binlog continues the known position. */
+  private boolean hasGap;
+
   private Optional<BinlogFileStamp> fileStamp = Optional.empty();
 
   /** What the server had applied as a replica when its binlog was last found to have no gap. */
@@ -91,6 +99,7 @@ final class MySqlSource
     this.copyWorkers = pipeline.copyWorkers();
     MySqlCatalog catalog = new MySqlCatalog(server, pipeline);
     this.storedState = pipeline.state();
+    this.watermarks = new MySqlWatermarks(server);
     this.history = new MySqlSchemaHistory(server, catalog, this::readStoredState, this::isReadable);
   }
 
@@ -186,7 +195,8 @@ final class MySqlSource
     MySqlPosition known = requireNonNull(knownPosition);
     List<FileOffset> files = server.binlogFiles();
     Optional<String> gap = findGap(known, files);
-    if (gap.isPresent()) {
+    hasGap = gap.isPresent();
+    if (hasGap) {
       // Nothing in the binlog continues the lake's position, so the log is reported as starting in
       // the next epoch.
       SourcePosition next = new MySqlPosition(known.epoch() + 1, known.offset()).toSourcePosition();
@@ -225,6 +235,8 @@ final class MySqlSource
     knownPosition = server.parsePosition(first.position());
     fileStamp = Optional.empty();
     fileCreationTimes.clear();
+    hasGap = false;
+    lastStream = null;
     return first;
   }
 
@@ -246,6 +258,26 @@ final class MySqlSource
   @Override
   public SourcePosition currentPosition() {
     return position(server.committedOffset(usesGtids()));
+  }
+
+  @Override
+  public Instant clock() {
+    return watermarks.clock();
+  }
+
+  /** Before the log is started afresh, the position is of the kind that it will then have. */
+  @Override
+  public Optional<Watermark> watermark(Duration wait) {
+    if (!hasKnownPosition()) {
+      // With source.start, only that says which kind it is.
+      return server.settings().start().isPresent()
+          ? Optional.empty()
+          : watermarks.take(wait, 0, wantsGtids(), null);
+    }
+    int epoch = requireNonNull(knownPosition).epoch();
+    return hasGap
+        ? watermarks.take(wait, epoch + 1, wantsGtids(), null)
+        : watermarks.take(wait, epoch, usesGtids(), lastStream);
   }
 
   @Override

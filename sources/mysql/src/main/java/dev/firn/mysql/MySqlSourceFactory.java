@@ -19,6 +19,11 @@ public final class MySqlSourceFactory implements SourceFactory {
   }
 
   @Override
+  public boolean hasWatermarks() {
+    return true;
+  }
+
+  @Override
   public SourceSettings read(ConfigNode source, Path folder) {
     return new ConfiguredSource(MySqlSettings.read(source));
   }

@@ -12,8 +12,11 @@ import dev.firn.mysql.internal.connection.MySqlSettings;
 import dev.firn.servers.LocalMySql;
 import dev.firn.servers.LocalMySql.Flavor;
 import dev.firn.servers.TcpRelay;
+import dev.firn.source.ChangeStream;
 import dev.firn.source.Source;
+import dev.firn.source.SourcePosition;
 import dev.firn.source.ability.SupportsGeneratedColumns;
+import dev.firn.source.ability.SupportsWatermark;
 import dev.firn.source.config.ConfigNode;
 import dev.firn.source.support.JsonTrees;
 import dev.firn.source.support.Timeouts;
@@ -27,6 +30,9 @@ import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
+import java.time.Duration;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
 import java.util.EnumMap;
 import java.util.HashMap;
 import java.util.List;
@@ -208,6 +214,89 @@ class MySqlSourceTest {
           .hasStackTraceContaining("no progress");
     } finally {
       System.clearProperty("firn.stall-millis");
+    }
+  }
+
+  @ParameterizedTest
+  @EnumSource
+  @Tag("other-servers")
+  void aReplicasWatermarkIsThePrimarysTimeOfWhatItHasApplied(Flavor flavor) throws Exception {
+    boolean mariaDb = flavor == Flavor.MARIADB;
+    try (LocalMySql primary = LocalMySql.start(flavor);
+        LocalMySql replica =
+            LocalMySql.builder(flavor)
+                .setting("server-id", "2")
+                .setting("log-slave-updates", "ON")
+                .start();
+        Connection application = primary.connect("mysql")) {
+      open(replica);
+      String table = "CREATE TABLE %s.t (id int PRIMARY KEY)".formatted(database);
+      primary.createDatabase(database);
+      execute(
+          application,
+          table
+              + (mariaDb
+                  ? "; RESET MASTER; SET gtid_seq_no = 1000"
+                  : "; RESET BINARY LOGS AND GTIDS"));
+      execute(session, table);
+      execute(
+          session,
+          (mariaDb
+                  ? "CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = %s, MASTER_USER ="
+                        + " 'root'"
+                  : "CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = %s,"
+                        + " SOURCE_USER = 'root', SOURCE_SSL = 1")
+              .formatted(primary.port()));
+      capture.copy();
+      try (Source source = capture.connect()) {
+        SupportsWatermark watermarks = (SupportsWatermark) source;
+        SourcePosition start = source.logState().orElseThrow().end();
+        assertThat(watermarks.watermark(Duration.ZERO)).as("while it is stopped").isEmpty();
+        Instant before = watermarks.clock();
+        execute(application, "INSERT INTO %s.t VALUES (1)".formatted(database));
+        Instant after = watermarks.clock();
+        // The replica commits it later than the primary has, and then one of its own.
+        execute(session, "DO SLEEP(2); START REPLICA");
+        while (value("SELECT COUNT(*) FROM t").equals("0")) {
+          execute(session, "DO SLEEP(0.05)");
+          assertThat(watermarks.clock()).isBefore(after.plusSeconds(60));
+        }
+        execute(session, "INSERT INTO t VALUES (2)");
+
+        try (ChangeStream stream = source.openStream(start, List.of())) {
+          stream.stopAt(source.currentPosition());
+          while (stream.advance(Duration.ofMillis(100)) != ChangeStream.ReadState.AT_LIMIT) {
+            assertThat(watermarks.clock()).isBefore(after.plusSeconds(60));
+          }
+          SupportsWatermark.Watermark watermark = watermarks.watermark(Duration.ZERO).orElseThrow();
+          assertThat(watermark.time()).isBetween(before.minusMillis(1500), after.minusMillis(500));
+          assertThat(watermark.position()).isEqualTo(stream.position());
+        }
+      }
+    }
+  }
+
+  /** MySQL's is in the contract suite. */
+  @Test
+  void aMariaDbPrimaryHasAWatermarkAlsoForAUserWhoMayNotListItsReplication() throws SQLException {
+    open(Flavor.MARIADB);
+    execute(
+        session,
+        """
+        CREATE TABLE t (id int PRIMARY KEY); CREATE USER %1$s IDENTIFIED BY 'x';
+        GRANT SELECT, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO %1$s
+        """
+            .formatted(database));
+    try (TableCapture limited =
+            capture("mysql://%s:x@%s/%1$s".formatted(database, server.address()));
+        Source source = limited.connect()) {
+      SupportsWatermark watermarks = (SupportsWatermark) source;
+      Instant before = Instant.now().truncatedTo(ChronoUnit.MICROS);
+
+      SupportsWatermark.Watermark watermark = watermarks.watermark(Duration.ZERO).orElseThrow();
+
+      assertThat(watermark.time()).isBetween(before, Instant.now());
+      assertThat(watermark.position().text()).isEqualTo(value("SELECT @@gtid_binlog_pos"));
     }
   }
 

@@ -26,6 +26,7 @@ import dev.firn.postgres.internal.slot.ReplicationSlot;
 import dev.firn.postgres.internal.slot.SlotConnection;
 import dev.firn.postgres.internal.slot.SlotReader;
 import dev.firn.postgres.internal.slot.SynchronousStandbyNames;
+import dev.firn.postgres.internal.snapshot.PostgresWatermarks;
 import dev.firn.postgres.internal.snapshot.SnapshotExporter;
 import dev.firn.source.ChangeStream;
 import dev.firn.source.CheckFinding;
@@ -41,9 +42,11 @@ import dev.firn.source.ability.SupportsLogRetention;
 import dev.firn.source.ability.SupportsRestoreDetection;
 import dev.firn.source.ability.SupportsServerLock;
 import dev.firn.source.ability.SupportsTableCapture;
+import dev.firn.source.ability.SupportsWatermark;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
@@ -60,7 +63,8 @@ final class PostgresSource
         SupportsLogCopy,
         SupportsConcurrentSnapshot,
         SupportsRestoreDetection,
-        SupportsServerLock {
+        SupportsServerLock,
+        SupportsWatermark {
   private static final Logger LOG = LoggerFactory.getLogger(PostgresSource.class);
 
   private final PostgresSettings settings;
@@ -77,6 +81,7 @@ final class PostgresSource
   private final PostgresServer server;
   private final Timelines timelines;
   private final PostgresPipelineLock lock;
+  private final PostgresWatermarks watermarks;
   private boolean locked;
   private boolean triedFailover;
 
@@ -106,6 +111,7 @@ final class PostgresSource
     this.undecodable =
         new UndecodableTransactions(server, name, publication.name(), this::temporarySlotName);
     this.lock = new PostgresPipelineLock(session, pipeline.name(), name);
+    this.watermarks = new PostgresWatermarks(session, this::currentPosition);
   }
 
   @Override
@@ -231,6 +237,16 @@ final class PostgresSource
   @Override
   public SourcePosition currentPosition() {
     return flushedEnd(session);
+  }
+
+  @Override
+  public Instant clock() {
+    return watermarks.clock();
+  }
+
+  @Override
+  public Optional<Watermark> watermark(Duration wait) {
+    return watermarks.take(wait);
   }
 
   @Override

@@ -32,6 +32,11 @@ public final class PostgresSourceFactory implements SourceFactory {
   }
 
   @Override
+  public boolean hasWatermarks() {
+    return true;
+  }
+
+  @Override
   public SourceSettings read(ConfigNode source, Path folder) {
     return new ConfiguredSource(PostgresSettings.read(source), stallLimit);
   }

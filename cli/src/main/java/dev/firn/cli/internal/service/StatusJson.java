@@ -9,7 +9,10 @@ import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.hiding.HeldColumn;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.HashMap;
+import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 
 /** A pipeline's status as {@code status --json} prints it, and as {@code /status} begins. */
 public final class StatusJson {
@@ -25,11 +28,25 @@ public final class StatusJson {
     json.put(
         "checkpointed_at", status.checkpoint().map(last -> last.time().toString()).orElse(null));
     json.put("checkpoint_age_seconds", status.checkpoint().map(StatusJson::age).orElse(null));
+    json.put(
+        "complete_through",
+        status
+            .checkpoint()
+            .flatMap(Checkpoint::completeThrough)
+            .map(Instant::toString)
+            .orElse(null));
     json.put("lag_bytes", status.lagBytes().stream().boxed().findAny().orElse(null));
     json.put("retained_log_bytes", status.retainedBytes().stream().boxed().findAny().orElse(null));
     status.problems().forEach(json.putArray("problems")::add);
     ArrayNode tables = json.putArray("tables");
-    status.tables().forEach(table -> tables.add(of(table)));
+    Map<String, String> times = new HashMap<>();
+    for (Checkpoint.TableEntry entry :
+        status.checkpoint().map(Checkpoint::tables).orElse(List.of())) {
+      entry.completeThrough().ifPresent(time -> times.put(entry.table(), time.toString()));
+    }
+    for (PipelineStatus.TableStatus table : status.tables()) {
+      tables.add(of(table).put("complete_through", times.get(table.name())));
+    }
     return json;
   }
 

@@ -14,6 +14,7 @@ import dev.firn.source.SourcePosition;
 import dev.firn.source.SourceSettings;
 import dev.firn.source.ability.SupportsReplay;
 import dev.firn.source.ability.SupportsServerLock;
+import dev.firn.source.ability.SupportsWatermark;
 import dev.firn.source.config.ConfigNode;
 import dev.firn.source.config.SchemaCompatibility;
 import dev.firn.source.config.TableRule;
@@ -24,6 +25,7 @@ import dev.firn.source.table.Mask;
 import dev.firn.source.table.TableName;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -54,6 +56,7 @@ public abstract class SourceContract {
   private final List<Map<Long, Item>> rowsAfterTransactions = new ArrayList<>();
   private Path folder;
   private SourceSettings settings;
+  private boolean promisesWatermarks;
   private SourceDriver driver;
 
   /**
@@ -103,7 +106,9 @@ public abstract class SourceContract {
   void fillSource(@TempDir Path temporary) throws Exception {
     folder = temporary;
     JsonNode keys = new ObjectMapper().valueToTree(createSource());
-    settings = SourceFactories.load().read(ConfigNode.of("firn.yaml", "source", keys), folder);
+    ConfigNode source = ConfigNode.of("firn.yaml", "source", keys);
+    settings = SourceFactories.load().read(source, folder);
+    promisesWatermarks = SourceFactories.load().hasWatermarks(source);
     commit(model.inserts(200));
   }
 
@@ -184,6 +189,31 @@ public abstract class SourceContract {
     assertThat(driver.source().isAtOrAfter(limit, driver.source().currentPosition())).isFalse();
     driver.catchUp();
     assertCaughtUp();
+  }
+
+  @Test
+  void aWatermarkHasEveryTransactionUpToItsTimeAndMovesWhileIdle() {
+    firstSync(Map.of());
+    assertThat(driver.source() instanceof SupportsWatermark)
+        .as("what the factory's hasWatermarks says")
+        .isEqualTo(promisesWatermarks);
+    if (!(driver.source() instanceof SupportsWatermark source)) {
+      return;
+    }
+    for (int transactions : List.of(3, 0)) {
+      churn(transactions);
+      Instant committed = source.clock();
+      await("the clock moves", () -> source.clock().isAfter(committed));
+
+      SupportsWatermark.Watermark watermark = source.watermark(SourceDriver.TIMEOUT).orElseThrow();
+
+      assertThat(watermark.time()).isAfter(committed).isBeforeOrEqualTo(source.clock());
+      driver.streamTo(watermark.position(), () -> {});
+      assertCaughtUp();
+      assertThat(
+              driver.source().isAtOrAfter(driver.source().currentPosition(), watermark.position()))
+          .isTrue();
+    }
   }
 
   @Test

@@ -58,6 +58,7 @@ final class MongoSession implements AutoCloseable {
   private static final int WIRE_VERSION_OF_7_0 = 21;
 
   private static final int TIMEOUT_SECONDS = 10;
+  private static final int CONFIRMATION_MILLIS = 2000;
 
   private final MongoSettings settings;
   private final MongoClient client;
@@ -114,6 +115,28 @@ final class MongoSession implements AutoCloseable {
   /** The time of the last operation. */
   long now() {
     return command("hello").getTimestamp("operationTime").getValue();
+  }
+
+  /**
+   * Whether a majority still follows the primary, as far as a moment's wait shows. One that is cut
+   * off takes a while to notice, and another may meanwhile take writes. The read leaves a no-op in
+   * the oplog.
+   */
+  boolean confirmPrimary() {
+    Document read =
+        new Document("find", "firn_no_such_collection")
+            .append("filter", new Document("_id", 0))
+            .append("singleBatch", true)
+            .append("readConcern", new Document("level", "linearizable"))
+            .append("maxTimeMS", CONFIRMATION_MILLIS);
+    try {
+      return !command(read).containsKey("writeConcernError");
+    } catch (FirnException e) {
+      if (errorCode(e) < 0) {
+        throw e;
+      }
+      return false;
+    }
   }
 
   BsonDocument command(String name) {

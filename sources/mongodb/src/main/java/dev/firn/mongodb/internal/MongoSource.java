@@ -13,10 +13,12 @@ import dev.firn.source.ability.LogCopy;
 import dev.firn.source.ability.SharedLogCopy;
 import dev.firn.source.ability.SupportsCheckpointNote;
 import dev.firn.source.ability.SupportsLogCopy;
+import dev.firn.source.ability.SupportsWatermark;
 import dev.firn.source.support.PipelineFileLock;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -34,7 +36,11 @@ import org.jspecify.annotations.Nullable;
  * kept by size, whoever reads it, so where it starts is found by asking for it.
  */
 final class MongoSource
-    implements Source, SupportsLogCopy, SupportsCheckpointNote, MongoStream.Listener {
+    implements Source,
+        SupportsLogCopy,
+        SupportsCheckpointNote,
+        SupportsWatermark,
+        MongoStream.Listener {
   private static final Duration SEARCH_TIMEOUT = Duration.ofSeconds(5);
   private static final Duration MAX_SEARCH_DEPTH = Duration.ofDays(30);
   private static final int SEARCH_GROWTH = 8;
@@ -158,6 +164,28 @@ final class MongoSource
   @Override
   public SourcePosition currentPosition() {
     return new SourcePosition(ClusterTime.print(session.now()));
+  }
+
+  @Override
+  public Instant clock() {
+    return Instant.ofEpochMilli(session.command("hello").getDateTime("localTime").getValue());
+  }
+
+  /**
+   * A router may not have heard of the latest writes. But no shard gives a write a cluster time
+   * whose second is behind its own clock, so all earlier seconds are whole.
+   */
+  @Override
+  public Optional<Watermark> watermark(Duration wait) {
+    Instant now = clock();
+    if (!session.isSharded()) {
+      return session.confirmPrimary()
+          ? Optional.of(new Watermark(now, currentPosition()))
+          : Optional.empty();
+    }
+    SourcePosition end = currentPosition();
+    Instant whole = Instant.ofEpochSecond(ClusterTime.parse(end.text()) >>> 32).minusMillis(1);
+    return Optional.of(new Watermark(whole.isBefore(now) ? whole : now, end));
   }
 
   @Override

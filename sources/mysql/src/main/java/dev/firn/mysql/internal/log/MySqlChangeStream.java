@@ -21,6 +21,7 @@ import dev.firn.source.TableOutOfSyncException;
 import dev.firn.source.TableSubscription;
 import dev.firn.source.table.TableName;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -134,6 +135,11 @@ public final class MySqlChangeStream implements ChangeStream, BinlogReader.Liste
 
   public Optional<FileOffset> lastEnd() {
     return Optional.ofNullable(reader).flatMap(BinlogReader::lastEnd);
+  }
+
+  /** When a primary committed the last transaction so far that the server has replicated. */
+  public Optional<Instant> lastReplicatedTime() {
+    return Optional.ofNullable(reader).flatMap(BinlogReader::lastReplicatedTime);
   }
 
   @Override

@@ -20,6 +20,8 @@ import java.io.ByteArrayInputStream;
 import java.io.DataInputStream;
 import java.io.IOException;
 import java.time.Duration;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
 import java.util.Arrays;
 import java.util.HashSet;
 import java.util.Optional;
@@ -69,6 +71,7 @@ public final class BinlogReader implements AutoCloseable {
   }
 
   private final MySqlServer server;
+  private final long serverId;
   private final Listener listener;
   private final PreparedXaTransactions xaTransactions;
   private final BinlogFetcher fetcher;
@@ -86,6 +89,12 @@ public final class BinlogReader implements AutoCloseable {
   private @Nullable FileOffset lastEnd;
   private @Nullable BinlogTransaction transactionInProgress;
   private boolean hasChecksums;
+
+  /** When the open transaction was first committed, on whichever server. */
+  private long originalMicros;
+
+  private long lastReplicatedMicros;
+  private boolean hasSkipped;
   private boolean awaitsCommit;
   private boolean skipping;
   private boolean stopped;
@@ -100,6 +109,7 @@ public final class BinlogReader implements AutoCloseable {
       Listener listener,
       PreparedXaTransactions xaTransactions) {
     this.server = server;
+    this.serverId = Long.parseLong(server.variable("server_id"));
     this.listener = listener;
     this.xaTransactions = xaTransactions;
     this.position = from;
@@ -142,6 +152,13 @@ public final class BinlogReader implements AutoCloseable {
   /** Where the last whole transaction ended, if there was one. */
   public Optional<FileOffset> lastEnd() {
     return Optional.ofNullable(lastEnd);
+  }
+
+  /** When another server committed the last whole transaction that has come from one. */
+  public Optional<Instant> lastReplicatedTime() {
+    return lastReplicatedMicros == 0
+        ? Optional.empty()
+        : Optional.of(Instant.EPOCH.plus(lastReplicatedMicros, ChronoUnit.MICROS));
   }
 
   public boolean isInsideTransaction() {
@@ -259,6 +276,8 @@ public final class BinlogReader implements AutoCloseable {
     long micros = Integer.toUnsignedLong(GrowableBytes.intLe(event, 0)) * 1_000_000;
     String source;
     long number;
+    // The header has the second in which the statement began, which is no later.
+    originalMicros = micros;
     awaitsCommit = false;
     xaTransactions.discard();
     if (type == MARIADB_GTID) {
@@ -284,7 +303,13 @@ public final class BinlogReader implements AutoCloseable {
                   .toString();
       number = cursor.skip(16).readInteger(8);
       // After the logical clock comes the commit's time, whose top bit is a flag.
-      micros = cursor.skip(17).position() + 7 <= end ? cursor.readInteger(7) & ~(1L << 55) : micros;
+      if (cursor.skip(17).position() + 7 <= end) {
+        long flagged = cursor.readInteger(7);
+        micros = flagged & ~(1L << 55);
+        // The flag says that the time on the first server follows, which is 0 if it is not known.
+        long original = flagged == micros ? micros : cursor.readInteger(7);
+        originalMicros = original == 0 ? originalMicros : original;
+      }
     }
     BinlogTransaction begun =
         new BinlogTransaction(
@@ -431,6 +456,10 @@ public final class BinlogReader implements AutoCloseable {
   private void endTransaction() {
     position = skipping ? position : position.plus(openTransaction(), fileOffset);
     lastEnd = fileOffset;
+    hasSkipped |= skipping;
+    if (!hasSkipped && openTransaction().serverId() != serverId) {
+      lastReplicatedMicros = originalMicros;
+    }
     transactionInProgress = null;
     changedTables.clear();
     if (tableMaps.size() > MAX_TABLE_MAPS) {

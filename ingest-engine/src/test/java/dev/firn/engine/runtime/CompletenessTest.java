@@ -1,0 +1,192 @@
+package dev.firn.engine.runtime;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.Lake;
+import dev.firn.engine.admin.CompletenessWait;
+import dev.firn.engine.checkpoint.Checkpoint;
+import dev.firn.engine.checkpoint.CheckpointTable;
+import dev.firn.engine.config.WaitSettings;
+import dev.firn.engine.plan.TableState.Status;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Supplier;
+import org.apache.iceberg.Table;
+import org.junit.jupiter.api.Test;
+
+/** Up to when the checkpoints say that tables are complete, and waiting for that. */
+class CompletenessTest extends TwoTablesFixture {
+  @Test
+  void aSyncMovesIdleAndCopiedTablesToItsStartByTheSourcesClock() {
+    database.clockSkew = Duration.ofHours(2);
+    database.create("unlogged");
+    for (int sync = 0; sync < 2; sync++) {
+      Instant began = database.clock();
+      pipeline.sync();
+
+      assertThat(pipeline.statusInCheckpoint("unlogged")).isEqualTo(Status.COPIED);
+      assertThat(pipeline.checkpoint().completeThrough().orElseThrow())
+          .isBetween(began, database.clock());
+    }
+    assertThat(checkpointTable().currentSnapshot().summary())
+        .containsEntry(
+            "firn.complete-through",
+            pipeline.checkpoint().completeThrough().orElseThrow().toString());
+  }
+
+  @Test
+  void aBacklogThatIsCutShortKeepsTheEarlierTime() {
+    Instant before = timeOf("t").orElseThrow();
+    writeToBoth();
+    writeToBoth();
+    IngestEngine engine = pipeline.engine();
+    engine.finishWithin(Duration.ofMillis(1));
+
+    assertThat(engine.sync().complete()).isFalse();
+
+    assertThat(pipeline.rows("t")).hasSize(2);
+    assertThat(timeOf("t")).contains(before);
+    assertThat(timeOf("good")).contains(before);
+  }
+
+  @Test
+  void aParkedTableKeepsItsTimeAndHoldsBackOnlyThoseWhoWaitForIt() {
+    Instant before = timeOf("t").orElseThrow();
+    database.alter("t", table -> table.unavailable(REASON));
+    writeToBoth();
+    Instant written = database.clock();
+    pipeline.sync();
+
+    assertThat(timeOf("t")).contains(before);
+    assertThat(lookOnce(written, "db.good")).isAfterOrEqualTo(written);
+    assertThatThrownBy(() -> lookOnce(written))
+        .isInstanceOf(FirnException.OutsideFailure.class)
+        .hasMessageContainingAll("db.t is parked, and complete through " + before, REASON)
+        .hasMessageNotContaining("db.good");
+    assertThatThrownBy(() -> lookOnce(written, "db.god"))
+        .isInstanceOf(FirnException.BadSettings.class)
+        .hasMessageContaining("Did you mean \"db.good\"?");
+
+    database.drop("t");
+    pipeline.sync();
+    assertThat(timeOf("t")).isEmpty();
+    assertThat(lookOnce(written)).isAfterOrEqualTo(written);
+  }
+
+  @Test
+  void aClockThatIsSetBackTakesTheTimesBack() {
+    database.alter("t", table -> table.unavailable(REASON));
+    database.clockSkew = Duration.ofMinutes(-10);
+    Instant written = database.clock();
+    writeToBoth();
+
+    pipeline.sync();
+
+    assertThat(timeOf("t").orElseThrow()).isBefore(written);
+    assertThat(timeOf("good").orElseThrow()).isBetween(written, database.clock());
+  }
+
+  @Test
+  void noCheckpointVouchesForATimeAtWhichTheSourceHadATableThatItLacks() {
+    List<Checkpoint> seen = new CopyOnWriteArrayList<>();
+    pipeline.settings("commit: {interval: 50ms}\nmaintenance: {enabled: false}");
+    pipeline.serve();
+    writeToBoth();
+    pipeline.awaitCheckpointed("t");
+    AtomicReference<Instant> created = new AtomicReference<>();
+    // On the stream's thread, so that the next watermark and commit both follow the new table.
+    database.beforeDelivery =
+        change -> {
+          if (change.text().equals("with a new table") && created.get() == null) {
+            database.create("later");
+            created.set(database.clock());
+          }
+        };
+    database.beforeLogState = () -> seen.add(pipeline.checkpoint());
+    database.put("t", 77, "with a new table");
+
+    pipeline.await("the table is created", () -> created.get() != null);
+    pipeline.await(
+        "all is complete",
+        () -> pipeline.checkpoint().completeThrough().filter(created.get()::isBefore).isPresent());
+
+    assertThat(seen)
+        .filteredOn(checkpoint -> !checkpoint.tableNames().contains("db.later"))
+        .isNotEmpty()
+        .allSatisfy(
+            early -> assertThat(early.completeThrough().orElseThrow()).isBefore(created.get()));
+  }
+
+  @Test
+  void nowIsNotReachedByAnEarlierSyncAlthoughTheSourcesClockIsAhead() {
+    database.clockSkew = Duration.ofHours(2);
+    pipeline.sync();
+    writeToBoth();
+    AtomicInteger looks = new AtomicInteger();
+    Supplier<Lake> brieflyGone =
+        () -> {
+          if (looks.incrementAndGet() == 1) {
+            throw new UncheckedIOException(new IOException("Connection refused"));
+          }
+          pipeline.sync();
+          return pipeline.openLake();
+        };
+
+    try (CompletenessWait wait = newWait(pipeline::openLake)) {
+      assertThatThrownBy(() -> wait.await(Optional.empty(), Duration.ZERO))
+          .hasMessageContaining("db.t is live, and complete through");
+    }
+    try (CompletenessWait wait = newWait(brieflyGone)) {
+      wait.await(Optional.empty(), Duration.ofMinutes(1));
+    }
+    pipeline.assertEqual("good", "t");
+  }
+
+  @Test
+  void aCheckpointTableWithoutTheColumnGainsIt() {
+    Table table = checkpointTable();
+    table.updateSchema().deleteColumn("complete_through").commit();
+    table.updateProperties().remove("firn.source-clock").commit();
+    assertThat(timeOf("t")).isEmpty();
+    assertThatThrownBy(() -> lookOnce(Instant.EPOCH)).hasMessageContaining("has no time");
+    Instant began = database.clock();
+
+    pipeline.sync();
+
+    assertThat(lookOnce(began)).isAfterOrEqualTo(began);
+    assertThat(pipeline.copies("t")).isEqualTo(1);
+  }
+
+  private Table checkpointTable() {
+    return CheckpointTable.table(pipeline.lake(), "shop").orElseThrow();
+  }
+
+  private Optional<Instant> timeOf(String table) {
+    return pipeline.checkpoint().tables().stream()
+        .filter(entry -> entry.table().equals("db." + table))
+        .findAny()
+        .orElseThrow()
+        .completeThrough();
+  }
+
+  private Instant lookOnce(Instant until, String... tables) {
+    try (CompletenessWait wait = newWait(pipeline::openLake, tables)) {
+      return wait.await(Optional.of(until), Duration.ZERO);
+    }
+  }
+
+  private CompletenessWait newWait(Supplier<Lake> lakes, String... tables) {
+    return new CompletenessWait(
+        new WaitSettings("shop", pipeline.load().lake(), "postgres", true), lakes, Set.of(tables));
+  }
+}
