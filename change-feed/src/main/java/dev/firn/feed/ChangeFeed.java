@@ -1,6 +1,7 @@
 package dev.firn.feed;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.table.FirnColumns;
 import dev.firn.catalog.table.TableNames;
 import dev.firn.catalog.table.ThinnedHistory;
 import java.nio.file.Path;
@@ -8,6 +9,7 @@ import java.util.List;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.Table;
+import org.apache.iceberg.types.Types.NestedField;
 import org.apache.iceberg.util.SnapshotUtil;
 
 /**
@@ -51,6 +53,11 @@ public final class ChangeFeed {
     return new ChangeFeed(table, columns, net, folder);
   }
 
+  /** The columns of the changes up to the current snapshot, even if the table has none yet. */
+  public Schema schema() {
+    return FeedColumns.of(table.schema(), List.of(), columns).output();
+  }
+
   /**
    * The changes after one snapshot, up to and including another, under the schema of the second.
    *
@@ -87,12 +94,35 @@ public final class ChangeFeed {
     return new FeedConsumer(this, table, name);
   }
 
+  /**
+   * One of the {@link Changes#splits} of this table's feed, with this feed's columns. The table may
+   * have had further commits since.
+   *
+   * @throws FirnException.NeedsDecision if one of the split's snapshots has expired
+   */
+  public Changes read(ChangeSplit split) {
+    Schema schema = Snapshots.requireSchema(table, split.schemaId());
+    List<NestedField> key = split.keyFieldIds().stream().map(schema::findField).toList();
+    return new Changes(table, split, FeedColumns.of(schema, key, columns), spillFolder);
+  }
+
   private Changes changes(List<SnapshotStep> steps, Snapshot to) {
     Schema schema =
         to.equals(table.currentSnapshot())
             ? table.schema()
             : SnapshotUtil.schemaFor(table, to.snapshotId());
-    return new Changes(
-        table, steps, to, FeedColumns.of(schema, table.properties(), columns), net, spillFolder);
+    return read(
+        new ChangeSplit(
+            SnapshotStep.startId(steps),
+            SnapshotStep.endIds(steps),
+            0,
+            1,
+            net,
+            to.snapshotId(),
+            schema.schemaId(),
+            FirnColumns.keyFields(schema, table.properties()).stream()
+                .map(NestedField::fieldId)
+                .toList(),
+            List.of()));
   }
 }

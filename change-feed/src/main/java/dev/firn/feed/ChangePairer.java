@@ -13,20 +13,17 @@ import java.util.Deque;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.LongConsumer;
 import org.apache.arrow.vector.BigIntVector;
 import org.apache.arrow.vector.FieldVector;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Turns removed and added rows, sorted by key, into events. Under one key, a removed row and an
  * equal added row cancel out, which is why a new copy of a table gives only the differences. Of the
- * rest, a removed and an added row make an update.
+ * rest, a removed and an added row make an update. Each row has a {@link RowTag}.
  */
 final class ChangePairer implements ExternalRowSorter.Receiver {
-  /** The tags with which rows are given to the sorter. */
-  static final long REMOVED = 0;
-
-  static final long ADDED = 1;
-
   private final FeedColumns columns;
   private final EventBatchWriter events;
   private final BatchKeyEncoder key;
@@ -39,11 +36,19 @@ final class ChangePairer implements ExternalRowSorter.Receiver {
   private final IntArrayList added = new IntArrayList();
   private final RowEventType insertEvent;
   private final boolean holdsEvents;
+  private final @Nullable LongConsumer undecided;
 
   /**
    * @param insertEvent the event for an added row that has no removed partner
+   * @param undecided if there are further columns to compare, takes the tags of the rows that those
+   *     decide on, for which no event is written
    */
-  ChangePairer(FeedColumns columns, EventBatchWriter events, RowEventType insertEvent) {
+  ChangePairer(
+      FeedColumns columns,
+      EventBatchWriter events,
+      RowEventType insertEvent,
+      @Nullable LongConsumer undecided) {
+    this.undecided = undecided;
     this.insertEvent = insertEvent;
     this.holdsEvents = FirnColumns.isEventLog(columns.table());
     this.columns = columns;
@@ -60,8 +65,15 @@ final class ChangePairer implements ExternalRowSorter.Receiver {
     wholeRows.clear();
 
     for (int row = 0; row < count; row++) {
-      (tags.get(row) == ADDED ? added : removed).add(row);
+      (RowTag.isAdded(tags.get(row)) ? added : removed).add(row);
       if (row + 1 == count || keys.compare(row, keys, row + 1) != 0) {
+        if (undecided != null && mayCancel()) {
+          for (int each = row + 1 - removed.size() - added.size(); each <= row; each++) {
+            undecided.accept(tags.get(each));
+          }
+          removed.clear();
+          added.clear();
+        }
         if (removed.size() + added.size() > 2) {
           // Identical rows cancel first, so that those which remain have the right metadata
           // columns.
@@ -75,6 +87,13 @@ final class ChangePairer implements ExternalRowSorter.Receiver {
       }
     }
     events.flush(vectors);
+  }
+
+  private boolean mayCancel() {
+    return !removed.isEmpty()
+        && !added.isEmpty()
+        && (removed.size() + added.size() > 2
+            || values.compare(removed.getInt(0), values, added.getInt(0)) == 0);
   }
 
   private void cancelEqualRows(KeyList by) {

@@ -1,16 +1,15 @@
 package dev.firn.feed;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.catalog.table.FirnColumns;
 import dev.firn.catalog.table.TableNames;
 import dev.firn.columnar.batch.RowEventType;
 import dev.firn.columnar.deletes.SnapshotFileDiffer;
-import dev.firn.columnar.keys.BatchKeyEncoder;
-import dev.firn.columnar.keys.ExternalRowSorter;
 import java.nio.file.Path;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.VectorSchemaRoot;
@@ -26,33 +25,73 @@ import org.jspecify.annotations.Nullable;
  * until they are asked for.
  */
 public final class Changes {
-  private static final long SORT_BYTES = 64L << 20;
-
   private final Table table;
+  private final ChangeSplit range;
   private final List<SnapshotStep> steps;
-  private final Snapshot to;
   private final FeedColumns columns;
-  private final boolean net;
   private final Path spillFolder;
+  private final AtomicLong bytesRead = new AtomicLong();
 
-  Changes(
-      Table table,
-      List<SnapshotStep> steps,
-      Snapshot to,
-      FeedColumns columns,
-      boolean net,
-      Path spillFolder) {
+  Changes(Table table, ChangeSplit range, FeedColumns columns, Path spillFolder) {
     this.table = table;
-    this.steps = steps;
-    this.to = to;
+    this.range = range;
+    this.steps = SnapshotStep.of(table, range);
     this.columns = columns;
-    this.net = net;
     this.spillFolder = spillFolder;
   }
 
   /** The snapshot that the changes lead to, and from which the next ones start. */
   public long snapshotId() {
-    return to.snapshotId();
+    return range.end();
+  }
+
+  /**
+   * The same events with only these columns, which may be none. Unlike {@link ChangeFeed#select},
+   * it keeps an update that touches none of them. Other columns are read only to find such updates.
+   */
+  public Changes project(List<String> names) {
+    return new Changes(table, range, columns.project(names), spillFolder);
+  }
+
+  /**
+   * Divides the changes into parts for {@link ChangeFeed#read}, which together have every event
+   * once. This reads no file.
+   *
+   * @param wanted about how many parts, if the changes are large enough
+   * @param minBytes about how much a part should have to read at least
+   */
+  public List<ChangeSplit> splits(int wanted, long minBytes) {
+    if (wanted < 1) {
+      throw new IllegalArgumentException("Changes cannot be divided into " + wanted + " splits.");
+    }
+    if (range.slices() > 1) {
+      return List.of(range);
+    }
+    List<ChangeSplit> splits = new ArrayList<>();
+    for (SplitPlanner.StepGroup group : SplitPlanner.plan(steps, range.net(), wanted, minBytes)) {
+      List<SnapshotStep> own = steps.subList(group.first(), group.end());
+      List<Long> commits = SnapshotStep.endIds(own);
+      List<ChangeSplit.SchemaChange> later = schemaChangesFrom(group.end());
+      for (int slice = 0; slice < group.slices(); slice++) {
+        splits.add(
+            new ChangeSplit(
+                SnapshotStep.startId(own),
+                commits,
+                slice,
+                group.slices(),
+                range.net(),
+                range.end(),
+                range.schemaId(),
+                range.keyFieldIds(),
+                later));
+      }
+    }
+    return splits;
+  }
+
+  /** How many bytes of data files were read so far. Any thread may ask. */
+  public long bytesRead() {
+    return bytesRead.get();
   }
 
   public Schema schema() {
@@ -64,6 +103,9 @@ public final class Changes {
     if (steps.stream().allMatch(SnapshotStep::isCompaction)) {
       return;
     }
+    boolean net = range.net();
+    DifferenceSlice slice = new DifferenceSlice(range.slice(), range.slices());
+    FileRowsReader reader = new FileRowsReader(table.io(), allocator, bytesRead::addAndGet);
     List<SnapshotProjection> projections = projections();
     SnapshotFileDiffer files = new SnapshotFileDiffer(table);
     Snapshot start = steps.get(0).from();
@@ -71,6 +113,7 @@ public final class Changes {
       files.moveTo(start);
     }
     try (EventBatchWriter events = new EventBatchWriter(columns, allocator, action)) {
+      DifferenceEvents output = new DifferenceEvents(columns, reader, events, spillFolder);
       RowDifference difference = new RowDifference(table.io(), allocator);
       RowEventType insertEvent = RowEventType.CREATE;
       for (int i = 0; i < steps.size(); i++) {
@@ -87,7 +130,9 @@ public final class Changes {
           events.startCommit(net ? snapshotId() : step.to().snapshotId(), step.commitMicros());
         }
         if (!net || i == steps.size() - 1) {
-          emit(difference.rows(), insertEvent, events, allocator);
+          List<RowDifference.FileRows> rows = difference.rows();
+          rows.forEach(this::requireKey);
+          output.write(slice.select(rows, columns, reader), insertEvent);
           difference = new RowDifference(table.io(), allocator);
         }
       }
@@ -104,9 +149,12 @@ public final class Changes {
 
   /** A projection for the first snapshot, and one for the end of each step. */
   private List<SnapshotProjection> projections() {
-    Deque<SnapshotProjection> projections =
-        new ArrayDeque<>(
-            List.of(SnapshotProjection.of(columns.table(), columns.read(), table.properties())));
+    SnapshotProjection last =
+        SnapshotProjection.of(columns.table(), columns.read(), table.properties());
+    for (ChangeSplit.SchemaChange change : range.laterSchemaChanges()) {
+      last = last.before(Snapshots.requireSchema(table, change.earlierSchemaId()), change.copied());
+    }
+    Deque<SnapshotProjection> projections = new ArrayDeque<>(List.of(last));
     for (int i = steps.size() - 1; i >= 0; i--) {
       SnapshotStep step = steps.get(i);
       Snapshot from = step.from();
@@ -114,50 +162,23 @@ public final class Changes {
       projections.addFirst(
           from == null
               ? later
-              : later.before(
-                  SnapshotUtil.schemaFor(table, from.snapshotId()),
-                  step.isCopy() || step.skipsSnapshots()));
+              : later.before(SnapshotUtil.schemaFor(table, from.snapshotId()), step.mayCopy()));
     }
     return List.copyOf(projections);
   }
 
-  private void emit(
-      List<RowDifference.FileRows> parts,
-      RowEventType insertEvent,
-      EventBatchWriter events,
-      BufferAllocator allocator) {
-    parts.forEach(this::requireKey);
-    if (parts.stream().map(RowDifference.FileRows::added).distinct().count() < 2
-        && !FirnColumns.isEventLog(columns.table())) {
-      RowDifference.read(
-          parts,
-          table.io(),
-          allocator,
-          part ->
-              (vectors, positions, count) -> {
-                RowEventType event = part.added() ? insertEvent : RowEventType.DELETE;
-                for (int row = 0; row < count; row++) {
-                  events.add(event, vectors, row, part.added() ? row : -1);
-                }
-                events.flush(vectors);
-              });
-      return;
+  /** The changes of schema in one step and all later ones, newest first. */
+  private List<ChangeSplit.SchemaChange> schemaChangesFrom(int firstStep) {
+    List<ChangeSplit.SchemaChange> changes = new ArrayList<>(range.laterSchemaChanges());
+    for (int i = steps.size() - 1; i >= firstStep; i--) {
+      int later =
+          changes.isEmpty() ? range.schemaId() : changes.get(changes.size() - 1).earlierSchemaId();
+      int earlier = SnapshotUtil.schemaFor(table, steps.get(i - 1).to().snapshotId()).schemaId();
+      if (earlier != later) {
+        changes.add(new ChangeSplit.SchemaChange(earlier, steps.get(i).mayCopy()));
+      }
     }
-    try (ExternalRowSorter sorter =
-        new ExternalRowSorter(
-            columns.read(),
-            new BatchKeyEncoder(columns.read(), columns.key()),
-            new ExternalRowSorter.SortBudget(allocator, SORT_BYTES, spillFolder))) {
-      RowDifference.read(
-          parts,
-          table.io(),
-          allocator,
-          part -> {
-            long tag = part.added() ? ChangePairer.ADDED : ChangePairer.REMOVED;
-            return (vectors, positions, count) -> sorter.add(vectors, count, row -> tag);
-          });
-      sorter.drain(new ChangePairer(columns, events, insertEvent));
-    }
+    return changes;
   }
 
   /**

@@ -29,7 +29,7 @@ final class EventBatchWriter implements AutoCloseable {
 
   EventBatchWriter(
       FeedColumns columns, BufferAllocator allocator, Consumer<VectorSchemaRoot> receiver) {
-    this.selected = columns.selected();
+    this.selected = columns.selected().size();
     this.storedEvent = columns.metadataColumnIndex(FirnColumns.EVENT);
     this.storedMicros = columns.metadataColumnIndex(FirnColumns.EVENT_TIME);
     this.storedMillis = columns.metadataColumnIndex(FirnColumns.ORIGIN_TIME);

@@ -2,13 +2,10 @@ package dev.firn.feed;
 
 import dev.firn.catalog.concurrent.Overlap;
 import dev.firn.columnar.deletes.SnapshotFileDiffer;
-import dev.firn.columnar.parquet.MultiFileReader;
-import dev.firn.columnar.parquet.ParquetRowReader;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.function.Function;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.io.FileIO;
@@ -21,8 +18,8 @@ final class RowDifference {
   /** The rows of one file that one step removed, or added. */
   record FileRows(
       DataFile file, RoaringBitmap positions, SnapshotProjection projection, boolean added) {
-    private MultiFileReader.Selection selection() {
-      return new MultiFileReader.Selection(file, projection.fieldsRead(), positions);
+    FileRows at(RoaringBitmap otherPositions) {
+      return new FileRows(file, otherPositions, projection, added);
     }
   }
 
@@ -87,18 +84,14 @@ final class RowDifference {
     return rows;
   }
 
-  /** Reads the parts in their order, each into its receiver, and fetches several files at once. */
-  static void read(
-      List<FileRows> parts,
-      FileIO io,
-      BufferAllocator allocator,
-      Function<FileRows, ParquetRowReader.Receiver> receivers) {
-    MultiFileReader.readOnce(
-        io,
-        parts,
-        FileRows::selection,
-        (part, file) ->
-            part.projection.read(file, part.positions, allocator, receivers.apply(part)));
+  /** Whether some rows may pair up. */
+  static boolean removesAndAdds(List<FileRows> parts) {
+    return parts.stream().map(FileRows::added).distinct().count() == 2;
+  }
+
+  /** The same parts, each with positions of its own that are yet to be added. */
+  static List<FileRows> withoutRows(List<FileRows> parts) {
+    return parts.stream().map(part -> part.at(new RoaringBitmap())).toList();
   }
 
   private FileChange compare(SnapshotFileDiffer.ChangedFile changed) {

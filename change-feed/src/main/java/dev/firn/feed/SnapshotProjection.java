@@ -55,6 +55,17 @@ record SnapshotProjection(
         numberTexts);
   }
 
+  /** The same for some of the feed's fields. */
+  SnapshotProjection only(List<NestedField> some) {
+    return some.equals(fields)
+        ? this
+        : new SnapshotProjection(
+            schema,
+            some,
+            some.stream().map(field -> stored.get(fields.indexOf(field))).toList(),
+            numberTexts);
+  }
+
   /** Every field that {@link #read} takes from a file. */
   List<NestedField> fieldsRead() {
     return Stream.concat(stored.stream(), Stream.ofNullable(deletedField())).distinct().toList();

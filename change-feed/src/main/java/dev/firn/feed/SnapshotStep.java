@@ -4,6 +4,7 @@ import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.catalog.table.ThinnedHistory;
 import java.time.Instant;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
 import java.util.Objects;
@@ -46,6 +47,31 @@ record SnapshotStep(@Nullable Snapshot from, Snapshot to) {
       last = previous;
     }
     return List.copyOf(steps);
+  }
+
+  /** The steps of a split. */
+  static List<SnapshotStep> of(Table table, ChangeSplit split) {
+    List<SnapshotStep> steps = new ArrayList<>();
+    Snapshot from = split.start() == null ? null : Snapshots.require(table, split.start());
+    for (long id : split.commits()) {
+      Snapshot to = Snapshots.require(table, id);
+      steps.add(new SnapshotStep(from, to));
+      from = to;
+    }
+    return steps;
+  }
+
+  static @Nullable Long startId(List<SnapshotStep> steps) {
+    Snapshot start = steps.isEmpty() ? null : steps.get(0).from;
+    return start == null ? null : start.snapshotId();
+  }
+
+  static List<Long> endIds(List<SnapshotStep> steps) {
+    return steps.stream().map(step -> step.to.snapshotId()).toList();
+  }
+
+  boolean mayCopy() {
+    return isCopy() || skipsSnapshots();
   }
 
   boolean skipsSnapshots() {

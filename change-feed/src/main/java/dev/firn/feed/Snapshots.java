@@ -2,10 +2,11 @@ package dev.firn.feed;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.table.TableNames;
+import org.apache.iceberg.Schema;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.Table;
 
-/** Looks up a table's snapshots. */
+/** Looks up a table's snapshots and schemas. */
 final class Snapshots {
   private Snapshots() {}
 
@@ -17,5 +18,16 @@ final class Snapshots {
               .formatted(TableNames.of(table), id));
     }
     return snapshot;
+  }
+
+  /** Firn removes old schemas, with their snapshots, when it purges hidden values. */
+  static Schema requireSchema(Table table, int id) {
+    Schema schema = table.schemas().get(id);
+    if (schema == null) {
+      throw new FirnException.NeedsDecision(
+          "%s no longer has the columns with which its changes were to be read. Read every row again."
+              .formatted(TableNames.of(table)));
+    }
+    return schema;
   }
 }

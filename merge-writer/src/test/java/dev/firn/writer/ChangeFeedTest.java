@@ -13,6 +13,7 @@ import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.feed.ChangeFeed;
+import dev.firn.feed.ChangeSplit;
 import dev.firn.feed.Changes;
 import dev.firn.feed.FeedConsumer;
 import dev.firn.writer.fixtures.OtherEngine;
@@ -25,6 +26,8 @@ import java.time.OffsetDateTime;
 import java.time.ZoneOffset;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.UUID;
+import java.util.stream.LongStream;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.types.Types;
@@ -113,6 +116,55 @@ public class ChangeFeedTest {
     assertThatThrownBy(() -> feed().select(List.of("bodi")).upTo(first))
         .isInstanceOf(FirnException.BadSettings.class)
         .hasMessageContaining("id, title, body");
+  }
+
+  @Test
+  void aProjectionKeepsTheUpdatesOfOtherColumnsAndAddsNone() {
+    lake.commit(SPEC, update(1L, "a2", "x"), update(2L, "b", "y"), update(3L, "c", "x"));
+
+    assertThat(events(feed().between(first, lake.head()).project(List.of("title"))))
+        .containsExactly(
+            "update_preimage a", "update_postimage a2", "update_preimage b", "update_postimage b");
+    assertThat(events(feed().between(first, lake.head()).project(List.of()))).hasSize(4);
+  }
+
+  @Test
+  void splitsShareOneLargeCommitAndReadNoColumnThatTheyDoNotNeed() {
+    List<List<Object>> rows =
+        LongStream.range(0, 8000).mapToObj(id -> row(id, "old", noise(id))).toList();
+    lake.copy(SPEC, rows);
+    long copied = lake.head();
+    lake.commit(
+        SPEC,
+        LongStream.range(0, rows.size())
+            .mapToObj(id -> update(id, "new", noise(id)))
+            .toArray(TestChange[]::new));
+
+    for (Changes whole :
+        List.of(feed().between(copied, lake.head()), feed().net().upTo(lake.head()))) {
+      int events = events(whole).size();
+      List<ChangeSplit> splits = whole.splits(4, 1);
+      assertThat(splits).hasSize(4);
+      for (ChangeSplit split : splits) {
+        Changes part = feed().read(split);
+        assertThat(events(part).size()).isBetween(events / 5, events / 3);
+        assertThat(part.bytesRead()).isLessThan(whole.bytesRead() * 2 / 3);
+      }
+      Changes titles = whole.project(List.of("title"));
+      assertThat(events(titles)).hasSize(events);
+      assertThat(titles.bytesRead()).isBetween(1L, whole.bytesRead() / 5);
+    }
+  }
+
+  @Test
+  void aSplitKeepsItsColumnsWhenTheTableHasChangedSince() {
+    lake.commit(SPEC, update(1L, "a2", "x"));
+    ChangeSplit split = feed().between(first, lake.head()).splits(1, 1).get(0);
+    lake.commit(SPEC, delete(1L));
+    lake.table().updateSchema().deleteColumn("title").commit();
+
+    assertThat(events(feed().read(split)))
+        .containsExactly("update_preimage 1 a x", "update_postimage 1 a2 x");
   }
 
   @Test
@@ -206,6 +258,10 @@ public class ChangeFeedTest {
         .hasMessageContaining("title has changed from string to int");
     assertThat(events(feed().select(List.of("id", "body")).between(first, lake.head())))
         .containsExactly("delete 3 x");
+  }
+
+  private static String noise(long id) {
+    return UUID.nameUUIDFromBytes(new byte[] {(byte) id, (byte) (id >> 8)}).toString();
   }
 
   private ChangeFeed feed() {

@@ -6,6 +6,7 @@ import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.feed.ChangeFeed;
 import dev.firn.feed.Changes;
 import dev.firn.writer.fixtures.OtherEngine;
+import dev.firn.writer.fixtures.SplitFeed;
 import dev.firn.writer.fixtures.TableFixture;
 import dev.firn.writer.fixtures.TestChange;
 import dev.firn.writer.maintenance.Compaction;
@@ -141,6 +142,9 @@ class FeedHistoryTest {
         }
       }
       TableFixture.assertSameRows("the feed", replayed, project(second, labels));
+      if (second.snapshotId == lake.head() && random.nextInt(3) == 0) {
+        SplitFeed.assertSameAsWhole(variant, changes, random);
+      }
       if (variant != feed && width == second.columns.size()) {
         assertThat(events)
             .as("net changes")

@@ -10,6 +10,7 @@ import dev.firn.writer.fixtures.OtherEngine;
 import dev.firn.writer.fixtures.RandomChanges;
 import dev.firn.writer.fixtures.RandomChanges.Key;
 import dev.firn.writer.fixtures.RandomChanges.Spread;
+import dev.firn.writer.fixtures.SplitFeed;
 import dev.firn.writer.fixtures.TableFixture;
 import dev.firn.writer.fixtures.TableModel;
 import dev.firn.writer.fixtures.TestChange;
@@ -185,6 +186,7 @@ class RandomHistoryTest {
       Changes feed =
           ChangeFeed.of(table).between(start.snapshotId(), table.currentSnapshot().snapshotId());
       TableFixture.assertSameRows("the feed", TableFixture.replay(before, feed), model.liveRows());
+      SplitFeed.assertSameAsWhole(ChangeFeed.of(table), feed, new Random(before.size()));
     }
   }
 

@@ -56,6 +56,8 @@ final class ParquetFile implements AutoCloseable {
   /** Ranges that were fetched before their use, by offset. */
   private final NavigableMap<Long, ByteBuffer> prefetched = new TreeMap<>();
 
+  private long bytesRead;
+
   ParquetFile(InputFile file, long length) {
     this.location = file.location();
     this.length = length;
@@ -137,6 +139,7 @@ final class ParquetFile implements AutoCloseable {
       held.add(buffer);
       if (buffer == null) {
         missing.add(range);
+        bytesRead += range.length();
       }
     }
     Iterator<ByteBuffer> fetched = storage.read(missing).iterator();
@@ -149,6 +152,10 @@ final class ParquetFile implements AutoCloseable {
   void prefetch(List<ByteRange> ranges) {
     Iterator<ByteBuffer> buffers = read(ranges).iterator();
     ranges.forEach(range -> prefetched.put(range.offset(), buffers.next()));
+  }
+
+  long bytesRead() {
+    return bytesRead;
   }
 
   void dropPrefetched() {

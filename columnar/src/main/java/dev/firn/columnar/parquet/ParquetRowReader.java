@@ -111,6 +111,11 @@ public final class ParquetRowReader implements AutoCloseable {
     return RowRangeBounds.of(file, columns, filter);
   }
 
+  /** The bytes that this reader has asked storage for. */
+  public long bytesRead() {
+    return file.bytesRead();
+  }
+
   @Override
   public void close() {
     codecs.release();
