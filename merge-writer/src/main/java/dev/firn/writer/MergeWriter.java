@@ -2,6 +2,9 @@ package dev.firn.writer;
 
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.catalog.table.TableNames;
+import dev.firn.catalog.transaction.CatalogTransactions;
+import dev.firn.catalog.transaction.StagedChange;
+import dev.firn.catalog.transaction.TransactionResult;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.columnar.batch.ChangeBatch.Operation;
 import dev.firn.columnar.batch.ChangeBatch.Role;
@@ -44,6 +47,7 @@ import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableOperations;
+import org.apache.iceberg.catalog.TableIdentifier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -367,16 +371,39 @@ public final class MergeWriter implements AutoCloseable {
    * another engine has rewritten the table in the meantime, the changes are merged again.
    */
   public void commit(CommitInfo commit) {
-    Map<String, String> properties = new HashMap<>(commit.properties());
-    if (commit.kind() == CommitInfo.Kind.COPY) {
-      if (committer.base().propertyAsBoolean(foreignRowsProperty(), false)) {
-        properties.put(foreignRowsProperty(), "false");
-      }
-    } else if (ownsAllBuckets && pending.isEmpty() && hasForeignRows()) {
-      // After the commit that parks the table, its snapshots no longer show the cause.
-      properties.put(foreignRowsProperty(), "true");
-    }
-    pending.commit(commit.with(commit.summary(), properties));
+    pending.commit(withForeignRows(commit));
+  }
+
+  /**
+   * Does all of a {@link #commit} but the catalog's swap, unless a commit is staged already. Then
+   * {@link #offerStagedCommit} it to a transaction, or call {@link #commit} to send it alone. Until
+   * it has landed or is dropped, the writer takes no changes and no maintenance.
+   */
+  public void stageCommit(CommitInfo commit, CatalogTransactions transactions, TableIdentifier id) {
+    pending.stage(withForeignRows(commit), transactions, id);
+  }
+
+  /** The snapshot of the staged commit, if there is one. */
+  public OptionalLong stagedSnapshotId() {
+    return pending.stagedSnapshotId();
+  }
+
+  /** The staged commit, for a transaction whose result is to be given to {@link #settle}. */
+  public StagedChange offerStagedCommit() {
+    return pending.offerStaged();
+  }
+
+  /**
+   * Says whether the staged commit has landed. If not, it stays staged, unless another writer has
+   * changed the table. The changes can then be staged or committed anew.
+   */
+  public boolean settle(TransactionResult result) {
+    return pending.settle(result);
+  }
+
+  /** Gives up a commit that is staged or was refused. Its changes stay, and more may follow. */
+  public void dropStagedCommit() {
+    pending.dropStaged();
   }
 
   @Override
@@ -390,6 +417,19 @@ public final class MergeWriter implements AutoCloseable {
 
   public TableCommitter committer() {
     return committer;
+  }
+
+  private CommitInfo withForeignRows(CommitInfo commit) {
+    Map<String, String> properties = new HashMap<>(commit.properties());
+    if (commit.kind() == CommitInfo.Kind.COPY) {
+      if (committer.base().propertyAsBoolean(foreignRowsProperty(), false)) {
+        properties.put(foreignRowsProperty(), "false");
+      }
+    } else if (ownsAllBuckets && pending.isEmpty() && hasForeignRows()) {
+      // After the commit that parks the table, its snapshots no longer show the cause.
+      properties.put(foreignRowsProperty(), "true");
+    }
+    return commit.with(commit.summary(), properties);
   }
 
   /**

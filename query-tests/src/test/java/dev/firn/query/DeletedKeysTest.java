@@ -6,20 +6,26 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.address.OpenLake;
+import dev.firn.catalog.transaction.CatalogTransactions;
+import dev.firn.catalog.transaction.StagedChange;
 import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.columnar.batch.ChangeBatch.Operation;
 import dev.firn.engine.plan.LakeTableCreator;
+import dev.firn.feed.TableRows;
 import dev.firn.writer.MergeWriter;
 import dev.firn.writer.spec.CommitInfo;
 import dev.firn.writer.spec.TableSpec;
 import dev.firn.writer.spec.WriterSettings;
 import java.sql.SQLException;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Consumer;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.RootAllocator;
 import org.apache.iceberg.Schema;
@@ -39,6 +45,7 @@ class DeletedKeysTest {
           required(1, "id", Types.LongType.get()),
           optional(2, "version", Types.LongType.get()),
           optional(3, "region", Types.StringType.get()));
+  private static final CommitInfo CHANGES = new CommitInfo(CommitInfo.Kind.CHANGES, "", "");
   private static final TableSpec SHAPE =
       new TableSpec(
           STOCK,
@@ -119,8 +126,54 @@ class DeletedKeysTest {
     }
   }
 
+  /** The snapshot of the deleted keys goes ahead once, however often the rest is sent. */
+  @Test
+  void aStagedCommitHasOneSnapshotInEachUpdate() throws SQLException {
+    try (CatalogKind.Deployment site = CatalogKind.REST.open()) {
+      PostgresPipeline pipeline = site.pipeline;
+      site.rest.enforceLimits(1_000_000);
+      TableIdentifier id = TableIdentifier.of("public", "stock");
+      LakeTableCreator.create(
+          pipeline.lake().open(), id, STOCK, Map.of(TableProperties.FORMAT_VERSION, "3"));
+      commit(pipeline, Operation.INSERT, 1, 1, 2, 3);
+      CatalogTransactions transactions =
+          OpenLake.transactionsOf(pipeline.lake().open()).orElseThrow();
+
+      for (int status : new int[] {0, 500}) {
+        site.rest.failBefore(request -> request.endsWith("transactions/commit") ? status : 0);
+        Consumer<MergeWriter> inTransaction =
+            writer -> {
+              writer.stageCommit(CHANGES, transactions, id);
+              List<StagedChange> changes = List.of(writer.offerStagedCommit());
+              boolean landed =
+                  writer.settle(transactions.commit(changes, CatalogTransactions.NO_TIMEOUT));
+              assertThat(landed).isEqualTo(status == 0);
+              if (!landed) {
+                writer.commit(CHANGES);
+              }
+            };
+        write(pipeline, inTransaction, Operation.DELETE, 2, status == 0 ? 1 : 2);
+      }
+
+      commit(pipeline, Operation.INSERT, 1, 1, 2);
+      List<Object> left = new ArrayList<>();
+      TableRows.current(pipeline.lake().table("stock")).forEachRow(row -> left.add(row.get(0)));
+      assertThat(left).containsExactly(3L);
+      assertThat(site.rest.violations()).isEmpty();
+    }
+  }
+
   private static void commit(
       PostgresPipeline pipeline, Operation operation, long version, long... keys) {
+    write(pipeline, writer -> writer.commit(CHANGES), operation, version, keys);
+  }
+
+  private static void write(
+      PostgresPipeline pipeline,
+      Consumer<MergeWriter> commit,
+      Operation operation,
+      long version,
+      long... keys) {
     try (BufferAllocator allocator = new RootAllocator();
         MergeWriter writer =
             MergeWriter.open(
@@ -136,7 +189,7 @@ class DeletedKeysTest {
         batch.endRow(operation);
       }
       writer.apply(batch);
-      writer.commit(new CommitInfo(CommitInfo.Kind.CHANGES, "", ""));
+      commit.accept(writer);
     }
   }
 }

@@ -9,6 +9,7 @@ import dev.firn.catalog.internal.client.JdbcDrivers;
 import dev.firn.catalog.internal.client.JdbcSetup;
 import dev.firn.catalog.storage.LocalFileIO;
 import dev.firn.catalog.storage.MetadataCache;
+import dev.firn.catalog.transaction.JdbcTransactions;
 import java.io.IOException;
 import java.nio.file.AccessMode;
 import java.nio.file.Files;
@@ -19,9 +20,11 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.UnaryOperator;
 import org.apache.iceberg.CatalogProperties;
 import org.apache.iceberg.catalog.Namespace;
 import org.apache.iceberg.jdbc.JdbcCatalog;
+import org.apache.iceberg.jdbc.JdbcClientPool;
 
 /** A SQLite catalog in a folder, beside its tables. */
 public record EmbeddedLake(Path path) implements LakeAddress {
@@ -46,7 +49,8 @@ public record EmbeddedLake(Path path) implements LakeAddress {
 
   private Lake openOnce() {
     MetadataCache files = new MetadataCache(new LocalFileIO());
-    JdbcCatalog catalog = new JdbcCatalog(unused -> files, null, true);
+    JdbcClientPool pool = new JdbcClientPool(catalogUri(), Map.of());
+    JdbcCatalog catalog = new JdbcCatalog(unused -> files, unused -> pool, true);
 
     try {
       Files.createDirectories(path);
@@ -60,7 +64,12 @@ public record EmbeddedLake(Path path) implements LakeAddress {
               "jdbc.schema-version",
               "V1"));
       MovedLakeDetector.check(path.toAbsolutePath().normalize(), catalogUri());
-      return new OpenLake(catalog, catalog, catalog::close, files.usage());
+      return new OpenLake(
+          catalog,
+          catalog,
+          catalog::close,
+          files.usage(),
+          Optional.of(new JdbcTransactions(pool, CATALOG_NAME, UnaryOperator.identity())));
     } catch (FirnException e) {
       catalog.close();
       throw e;

@@ -7,6 +7,9 @@ import dev.firn.catalog.Lake;
 import dev.firn.catalog.failure.Failures;
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.catalog.table.SnapshotTags;
+import dev.firn.catalog.transaction.CatalogTransactions;
+import dev.firn.catalog.transaction.StagedChange;
+import dev.firn.catalog.transaction.TransactionResult;
 import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.engine.checkpoint.Checkpoint.TableEntry;
@@ -198,24 +201,31 @@ public final class CheckpointTable implements AutoCloseable {
     }
   }
 
-  /** Writes a checkpoint, unless the last one says the same. */
+  /** Writes a checkpoint of this moment, unless the last one says the same. */
   public void write(
       Source source,
       SourcePosition position,
       Collection<TableEntry> tables,
       Optional<SourceTransaction> lastTransaction) {
-    writeIfNew(
-        new Checkpoint(
-            position,
-            Instant.now(),
-            List.copyOf(tables),
-            LogGapDetector.incarnation(source),
-            lastTransaction,
-            source instanceof SupportsCheckpointNote noting
-                ? noting.note(position)
-                : SourceNote.NONE));
+    writeIfNew(draft(source, position, tables, lastTransaction));
   }
 
+  /** A checkpoint of this moment, which is not written yet. */
+  public static Checkpoint draft(
+      Source source,
+      SourcePosition position,
+      Collection<TableEntry> tables,
+      Optional<SourceTransaction> lastTransaction) {
+    return new Checkpoint(
+        position,
+        Instant.now(),
+        List.copyOf(tables),
+        LogGapDetector.incarnation(source),
+        lastTransaction,
+        source instanceof SupportsCheckpointNote noting ? noting.note(position) : SourceNote.NONE);
+  }
+
+  /** Writes a checkpoint, unless the last one says the same. */
   public void writeIfNew(Checkpoint next) {
     Checkpoint old = last.orElse(null);
     if (old == null
@@ -293,6 +303,32 @@ public final class CheckpointTable implements AutoCloseable {
 
   /** Writes a checkpoint, also if the last one says the same. */
   public void write(Checkpoint checkpoint) {
+    writer.commit(prepare(checkpoint));
+    written(checkpoint);
+  }
+
+  /** Stages a checkpoint for a transaction, whose result has to be given to {@link #settle}. */
+  public StagedChange stage(Checkpoint checkpoint, CatalogTransactions transactions) {
+    writer.stageCommit(prepare(checkpoint), transactions, id(settings.name()));
+    return writer.offerStagedCommit();
+  }
+
+  /**
+   * Takes the staged checkpoint as the last if it has landed, and otherwise gives it up. Returns
+   * whether another writer has changed this table meanwhile.
+   */
+  public boolean settle(Checkpoint staged, TransactionResult result) {
+    if (writer.settle(result)) {
+      written(staged);
+      return false;
+    }
+    boolean refused = writer.stagedSnapshotId().isEmpty();
+    writer.dropStagedCommit();
+    return refused;
+  }
+
+  /** Gives the writer a checkpoint's rows in place of all others, and returns their commit. */
+  private CommitInfo prepare(Checkpoint checkpoint) {
     String position = checkpoint.position().text();
     Instant now = checkpoint.time();
     writer.truncate();
@@ -342,9 +378,11 @@ public final class CheckpointTable implements AutoCloseable {
     properties.putAll(nextProperties);
     Map<String, String> summary = new HashMap<>();
     checkpoint.completeThrough().ifPresent(time -> summary.put(COMPLETE_THROUGH, time.toString()));
-    writer.commit(
-        new CommitInfo(CommitInfo.Kind.CHANGES, position, state.toString(), summary, properties));
-    cutTimes = times;
+    return new CommitInfo(CommitInfo.Kind.CHANGES, position, state.toString(), summary, properties);
+  }
+
+  private void written(Checkpoint checkpoint) {
+    cutTimes = cutTimes.with(checkpoint.time(), settings.maintenance().retention());
     setLast(Optional.of(checkpoint));
     expireOldSnapshots();
   }

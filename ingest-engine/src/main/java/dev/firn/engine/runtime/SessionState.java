@@ -22,7 +22,9 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.TreeMap;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -95,16 +97,37 @@ record SessionState(
       SourcePosition position,
       List<Checkpoint.TableEntry> present,
       Optional<SourceTransaction> lastTransaction) {
-    checkpoints.write(
+    checkpoints.writeIfNew(draft(position, present, absent.takeEntries(position), lastTransaction));
+    tasks.complete(parked());
+  }
+
+  /**
+   * The checkpoint that {@link #checkpoint} will write once the present tables are back in the
+   * stream. This changes nothing.
+   */
+  Checkpoint draftCheckpoint(
+      SourcePosition position,
+      List<Checkpoint.TableEntry> present,
+      Optional<SourceTransaction> lastTransaction) {
+    Set<String> back =
+        present.stream().map(Checkpoint.TableEntry::table).collect(Collectors.toSet());
+    List<Checkpoint.TableEntry> away =
+        absent.entries(position).stream().filter(entry -> !back.contains(entry.table())).toList();
+    return draft(position, present, away, lastTransaction);
+  }
+
+  private Checkpoint draft(
+      SourcePosition position,
+      List<Checkpoint.TableEntry> present,
+      List<Checkpoint.TableEntry> away,
+      Optional<SourceTransaction> lastTransaction) {
+    return CheckpointTable.draft(
         context.source(),
         position,
         completeness.stamp(
             position,
-            Stream.concat(present.stream(), absent.takeEntries(position).stream())
-                .map(background::withCopyTime)
-                .toList()),
+            Stream.concat(present.stream(), away.stream()).map(background::withCopyTime).toList()),
         lastTransaction);
-    tasks.complete(parked());
   }
 
   /**

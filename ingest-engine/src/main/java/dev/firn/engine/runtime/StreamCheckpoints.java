@@ -53,30 +53,51 @@ final class StreamCheckpoints {
             || source.isAtOrAfter(acknowledged, log.start()));
   }
 
+  /** The checkpoint that {@link #write} will have once the tables' staged commits have landed. */
+  Optional<Checkpoint> draft(ChangeStream stream, SourcePosition from) {
+    SourcePosition position = stream.position();
+    return isPossibleAt(position)
+        ? Optional.of(
+            session.draftCheckpoint(
+                position, withIdle(tables.checkpointEntries()), lastTransaction(stream, from)))
+        : Optional.empty();
+  }
+
   /**
-   * Writes a checkpoint if the stream has reached every table, and only then acknowledges the log.
+   * Writes a checkpoint if the stream has reached every table, unless it has landed with their
+   * commits. Only then acknowledges the log.
    *
    * @param from where the stream began
    */
   void write(ChangeStream stream, SourcePosition from) {
     SourcePosition position = stream.position();
-    Checkpoint last = session.checkpoints().last().orElseThrow();
-    if (!source.isAtOrAfter(position, last.position()) || !tables.areReachedAt(position)) {
+    if (!isPossibleAt(position)) {
       return;
     }
     lastCheckpoint = System.nanoTime();
-    Optional<SourceTransaction> lastTransaction = LogGapDetector.lastTransaction(stream);
-    if (lastTransaction.isEmpty() && source.isAtOrAfter(last.position(), from)) {
-      lastTransaction = last.lastTransaction();
-    }
     session.checkpoint(
-        position,
-        Stream.concat(idleEntries.stream(), tables.takeCheckpointEntries().stream()).toList(),
-        lastTransaction);
+        position, withIdle(tables.takeCheckpointEntries()), lastTransaction(stream, from));
     SourcePosition safe = session.safePosition(position, logStart);
     if (!source.isAtOrAfter(acknowledged, safe)) {
       acknowledged = safe;
       stream.acknowledge(safe);
     }
+  }
+
+  private boolean isPossibleAt(SourcePosition position) {
+    return source.isAtOrAfter(position, session.checkpoints().last().orElseThrow().position())
+        && tables.areReachedAt(position);
+  }
+
+  private List<Checkpoint.TableEntry> withIdle(List<Checkpoint.TableEntry> streamed) {
+    return Stream.concat(idleEntries.stream(), streamed.stream()).toList();
+  }
+
+  private Optional<SourceTransaction> lastTransaction(ChangeStream stream, SourcePosition from) {
+    Checkpoint last = session.checkpoints().last().orElseThrow();
+    Optional<SourceTransaction> seen = LogGapDetector.lastTransaction(stream);
+    return seen.isEmpty() && source.isAtOrAfter(last.position(), from)
+        ? last.lastTransaction()
+        : seen;
   }
 }

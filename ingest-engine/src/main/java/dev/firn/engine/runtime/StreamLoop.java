@@ -266,15 +266,21 @@ final class StreamLoop implements AutoCloseable {
       blocked.forEach(applier -> unblock(applier, position));
       anyBlocked = false;
       if (mayPutOffCommit(schedule)
+          && !tables.wouldRunAhead(blocked, position)
           && (schedule.mayReadAgain() || !(stopsAtTarget || tables.hasAnyLeft()))) {
-        tables.commit(blocked::contains, position, schedule);
+        tables.commit(blocked::contains, position, schedule, Optional::empty);
         return endIfAnyLeft();
       }
     }
-    List<TableApplier> due = tables.commit(applier -> true, position, schedule);
-
     // A replay cannot be taken up again from a checkpoint, so there is none until it has ended.
-    if (!(replays && anyBlocked) && (!due.isEmpty() || checkpoints.isDueWhileIdle())) {
+    boolean mayCheckpoint = !(replays && anyBlocked);
+    List<TableApplier> due =
+        tables.commit(
+            applier -> true,
+            position,
+            schedule,
+            () -> mayCheckpoint ? checkpoints.draft(stream, from) : Optional.empty());
+    if (mayCheckpoint && (!due.isEmpty() || checkpoints.isDueWhileIdle())) {
       checkpoints.write(stream, from);
     }
     if (maintenance != null) {

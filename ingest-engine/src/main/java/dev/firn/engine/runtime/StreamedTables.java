@@ -1,5 +1,7 @@
 package dev.firn.engine.runtime;
 
+import dev.firn.catalog.address.OpenLake;
+import dev.firn.catalog.transaction.CatalogTransactions;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.context.CycleResult;
 import dev.firn.engine.context.CycleResult.Retry;
@@ -19,7 +21,10 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 
 /**
@@ -31,6 +36,7 @@ final class StreamedTables implements AutoCloseable {
   private final PipelineContext context;
   private final Source source;
   private final ApplierGroup appliers;
+  private final Optional<CatalogTransactions> transactions;
 
   /** The appliers that have left without a job. The stream may use them until it is closed. */
   private final List<TableApplier> dropped = new ArrayList<>();
@@ -42,6 +48,7 @@ final class StreamedTables implements AutoCloseable {
     this.context = session.context();
     this.source = context.source();
     this.appliers = appliers;
+    this.transactions = OpenLake.transactionsOf(context.lake());
   }
 
   /** Whether a table has left that needs a new plan to go on. */
@@ -57,10 +64,16 @@ final class StreamedTables implements AutoCloseable {
   /**
    * Commits those of some tables that are due, and returns them. The dead-letter table commits
    * first, even while the stream is behind its position. Otherwise a crash could leave a table past
-   * a bad event that was never recorded.
+   * a bad event that was never recorded. The others commit in one {@link CommitRound}, if the
+   * catalog can.
+   *
+   * @param checkpoint as for {@link CommitRound#run}
    */
   List<TableApplier> commit(
-      Predicate<TableApplier> wanted, SourcePosition position, CommitSchedule schedule) {
+      Predicate<TableApplier> wanted,
+      SourcePosition position,
+      CommitSchedule schedule,
+      Supplier<Optional<Checkpoint>> checkpoint) {
     List<TableApplier> deadLetterTables =
         appliers.stream().filter(TableApplier::isDeadLetterTable).toList();
     if (deadLetterTables.stream().anyMatch(TableApplier::isCommitBlocked)) {
@@ -87,32 +100,60 @@ final class StreamedTables implements AutoCloseable {
         session.goal().isContinuous()
             && !(source instanceof SupportsReplay)
             && appliers.stream().count() > 1;
-    ParallelCommit.run(
-            others,
-            position,
-            mayDetach ? schedule.commitTimeout() : Duration.ofNanos(Long.MAX_VALUE))
+    Duration timeout = mayDetach ? schedule.commitTimeout() : CatalogTransactions.NO_TIMEOUT;
+    if (transactions.isPresent()) {
+      dropFailed();
+      new CommitRound(session, this, transactions.get(), others, position, timeout).run(checkpoint);
+    } else {
+      runSideBySide(others, applier -> applier.commit(position), position, timeout);
+    }
+    return Stream.concat(first.stream(), retainStreamed(others).stream()).toList();
+  }
+
+  /** Whether one of some tables would commit ahead of the rest, which the catalog could avoid. */
+  boolean wouldRunAhead(List<TableApplier> some, SourcePosition position) {
+    return transactions.isPresent()
+        && retainStreamed(some).stream().anyMatch(applier -> applier.isCommitDue(position));
+  }
+
+  /**
+   * Runs a step of some tables' commits. Those that fail leave the stream. So do those that are
+   * slow, and a job finishes their commits.
+   */
+  void runSideBySide(
+      List<TableApplier> some,
+      Consumer<TableApplier> step,
+      SourcePosition position,
+      Duration timeout) {
+    ParallelCommit.run(some, step, timeout)
         .forEach(
             (slow, commit) -> {
               detach(slow, position, unused -> commit, "Its commit is taking long.");
               anyLeft = true;
             });
     dropFailed();
-    List<TableApplier> staying = appliers.toList();
-    return Stream.concat(first.stream(), others.stream().filter(staying::contains)).toList();
   }
 
-  /** The entries of the tables that can commit, which thereby count as back in the stream. */
+  /** Those of some tables that are still in the stream. */
+  List<TableApplier> retainStreamed(List<TableApplier> some) {
+    return some.stream().filter(Set.copyOf(appliers.toList())::contains).toList();
+  }
+
+  /** The entries of the tables that can commit. The others are held as absent. */
+  List<Checkpoint.TableEntry> checkpointEntries() {
+    appliers.stream().filter(TableApplier::isCommitBlocked).forEach(this::hold);
+    return appliers.stream()
+        .filter(applier -> !applier.isCommitBlocked())
+        .map(TableApplier::checkpointEntry)
+        .toList();
+  }
+
+  /** The same entries, whose tables thereby count as back in the stream. */
   List<Checkpoint.TableEntry> takeCheckpointEntries() {
-    List<Checkpoint.TableEntry> entries = new ArrayList<>();
-    for (TableApplier applier : appliers.toList()) {
-      if (applier.isCommitBlocked()) {
-        hold(applier);
-      } else {
-        session.absent().remove(applier.name());
-        entries.add(applier.checkpointEntry());
-      }
-    }
-    return entries;
+    appliers.stream()
+        .filter(applier -> !applier.isCommitBlocked())
+        .forEach(applier -> session.absent().remove(applier.name()));
+    return checkpointEntries();
   }
 
   /**

@@ -230,7 +230,8 @@ class BackgroundWorkTest {
   }
 
   @Test
-  void aMigratedTableCommitsAloneUntilTheOthersAreDueOrSomeoneWaits() {
+  void withoutTransactionsAMigratedTableCommitsAloneUntilTheOthersAreDueOrSomeoneWaits() {
+    pipeline.commitsOneByOne = true;
     pipeline.settings("commit: {interval: 1h}");
     database.alter("t", MemoryTable::migrated);
     writeToBoth();

@@ -6,6 +6,8 @@ import dev.firn.catalog.Lake;
 import dev.firn.catalog.address.OpenLake;
 import dev.firn.catalog.storage.LakeUsage;
 import dev.firn.catalog.table.CommittedPosition;
+import dev.firn.catalog.transaction.CatalogTransactions;
+import dev.firn.catalog.transaction.StagedChange;
 import dev.firn.engine.admin.PipelineStatus;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.checkpoint.CheckpointTable;
@@ -48,6 +50,12 @@ final class MemoryPipeline implements AutoCloseable {
 
   volatile Consumer<String> beforeCommit = table -> {};
   volatile Consumer<String> beforeNewFile = table -> {};
+
+  /** Takes the names of the tables in a transaction that the engine is about to send. */
+  volatile Consumer<List<String>> beforeTransaction = tables -> {};
+
+  /** Whether the lake is opened like a catalog without transactions. */
+  volatile boolean commitsOneByOne;
 
   private final Path folder;
   private volatile Lake lake;
@@ -94,7 +102,12 @@ final class MemoryPipeline implements AutoCloseable {
   /** The lake as the engine gets it, with the hooks. */
   Lake openLake() {
     Catalog catalog = proxy(Catalog.class, this::callCatalog);
-    return new OpenLake(catalog, lake.namespaces(), () -> {}, new LakeUsage());
+    return new OpenLake(
+        catalog,
+        lake.namespaces(),
+        () -> {},
+        new LakeUsage(),
+        OpenLake.transactionsOf(lake).filter(unused -> !commitsOneByOne).map(this::withHooks));
   }
 
   /** Goes on as a new process would. Nothing may be running. */
@@ -249,6 +262,21 @@ final class MemoryPipeline implements AutoCloseable {
           return called.invoke(table.operations(), given);
         };
     return new BaseTable(proxy(TableOperations.class, operations), table.name());
+  }
+
+  private CatalogTransactions withHooks(CatalogTransactions transactions) {
+    return proxy(
+        CatalogTransactions.class,
+        (method, arguments) -> {
+          if (method.getName().equals("stage")) {
+            beforeCommit.accept(((TableIdentifier) arguments[0]).name());
+          } else if (method.getName().equals("commit")) {
+            beforeTransaction.accept(
+                ((List<?>) arguments[0])
+                    .stream().map(change -> ((StagedChange) change).table().name()).toList());
+          }
+          return method.invoke(transactions, arguments);
+        });
   }
 
   private interface Call {

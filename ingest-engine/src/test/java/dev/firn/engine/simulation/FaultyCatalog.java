@@ -173,7 +173,7 @@ final class FaultyCatalog extends BaseMetastoreCatalog implements SupportsNamesp
 
     private RuntimeException fail(MemoryLake.Swap swap, Fault fault) {
       if (fault == Fault.LANDS_LATE) {
-        lake.delay(swap);
+        lake.delay(List.of(swap));
       }
       return fault == Fault.REFUSED_AFTER
           ? new CommitFailedException("Injected %s", fault)

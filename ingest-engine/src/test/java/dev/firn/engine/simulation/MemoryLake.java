@@ -20,7 +20,7 @@ final class MemoryLake {
   private final Map<String, byte[]> files = new ConcurrentHashMap<>();
   private final Set<Namespace> namespaces = ConcurrentHashMap.newKeySet();
   private final Map<TableIdentifier, String> pointers = new ConcurrentHashMap<>();
-  private final Queue<Swap> delayed = new ArrayDeque<>();
+  private final Queue<List<Swap>> delayed = new ArrayDeque<>();
   private final ModelCheck check;
   private boolean holdsDelayed;
 
@@ -64,17 +64,22 @@ final class MemoryLake {
     return pointers.get(table);
   }
 
-  synchronized boolean swap(Swap swap) {
-    if (!Objects.equals(pointers.get(swap.table), swap.from)) {
+  boolean swap(Swap swap) {
+    return swap(List.of(swap));
+  }
+
+  /** Moves all pointers, or none. */
+  synchronized boolean swap(List<Swap> swaps) {
+    if (!swaps.stream().allMatch(swap -> Objects.equals(pointers.get(swap.table), swap.from))) {
       return false;
     }
-    pointers.put(swap.table, swap.to);
-    check.committed(swap, new FaultyFileIO(this, SimulatedProcess.faultless()));
+    swaps.forEach(swap -> pointers.put(swap.table, swap.to));
+    check.committed(swaps, new FaultyFileIO(this, SimulatedProcess.faultless()));
     return true;
   }
 
-  synchronized void delay(Swap swap) {
-    delayed.add(swap);
+  synchronized void delay(List<Swap> swaps) {
+    delayed.add(swaps);
   }
 
   synchronized void holdDelayed(boolean hold) {

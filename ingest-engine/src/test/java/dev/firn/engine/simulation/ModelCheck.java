@@ -30,6 +30,7 @@ final class ModelCheck {
   static final String PIPELINE = "shop";
   static final String COMPACTIONS = "compactions by Firn";
   static final String TIMES_OF_ABSENT_TABLES = "times checked of tables out of the stream";
+  static final String JOINT_COMMITS = "commits that had to move all tables at once";
   static final String RESUMED_COPIES = "copies completed from the log";
 
   private final ModelDatabase database;
@@ -50,6 +51,7 @@ final class ModelCheck {
   /** For each table of the last checkpoint, the position that its time vouches for. */
   private final Map<String, Integer> vouchedFor = new HashMap<>();
 
+  private FaultyTransactions.Kind catalogKind = FaultyTransactions.Kind.NONE;
   private volatile boolean afterGap;
   private volatile int checkpoint = -1;
   private volatile boolean overlapping;
@@ -59,6 +61,10 @@ final class ModelCheck {
     this.database = database;
     this.tally = tally;
     database.tables().forEach(table -> allowedCopies.put(table.identity(), 1));
+  }
+
+  synchronized void expect(FaultyTransactions.Kind kind) {
+    catalogKind = kind;
   }
 
   Optional<AssertionError> breach() {
@@ -135,7 +141,37 @@ final class ModelCheck {
             .formatted(position, checkpoint));
   }
 
-  synchronized void committed(MemoryLake.Swap swap, FileIO io) {
+  /** Takes what has become visible at one instant. A checkpoint comes after its tables. */
+  synchronized void committed(List<MemoryLake.Swap> swaps, FileIO io) {
+    boolean promised = catalogKind.isAtomic() && areAllStreamedFromCheckpoint();
+    int before = checkpoint;
+    swaps.forEach(swap -> committed(swap, io));
+    int reached =
+        tableNames().stream().mapToInt(name -> positions.getOrDefault(name, 0)).max().orElse(0);
+    if (promised && reached > before) {
+      tally.add(JOINT_COMMITS);
+      tableNames()
+          .forEach(
+              name -> requireRows(name, heads.get(name), reached, "Beside another table's commit"));
+      require(
+          catalogKind != FaultyTransactions.Kind.DATABASE || checkpoint == reached,
+          "Tables went to %d without their checkpoint".formatted(reached));
+    }
+  }
+
+  /** Whether no table is ahead of the checkpoint, and none has a reason to leave the stream. */
+  private boolean areAllStreamedFromCheckpoint() {
+    return !afterGap
+        && tableNames().stream()
+            .allMatch(
+                name ->
+                    checkpointed.contains(name)
+                        && positions.get(name) <= checkpoint
+                        && allowedCopies.get(name) <= 0
+                        && !database.trouble().hasExcuse(name));
+  }
+
+  private void committed(MemoryLake.Swap swap, FileIO io) {
     String name = swap.table().toString();
     TableMetadata table = swap.metadata();
     try {

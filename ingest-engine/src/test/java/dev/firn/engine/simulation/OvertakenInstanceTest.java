@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.firn.engine.simulation.SimulatedProcess.FaultSchedule;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Optional;
 import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
@@ -11,6 +12,8 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
 
 /**
  * Histories of the {@link FaultSimulation} that could pass for a gap in the log, fault by fault.
@@ -75,9 +78,11 @@ class OvertakenInstanceTest {
   }
 
   /** The new primary has no changes to the table, so its successor has no cause to commit. */
-  @Test
-  void aCommitThatWasUnderWayDuringALossyFailoverIsRefused() {
-    history().playLaterSync(4, once(Fault.FAILOVER_AND_RIVAL, FaultPoint.COMMIT, "shop.orders"));
+  @ParameterizedTest
+  @EnumSource
+  void aCommitThatWasUnderWayDuringALossyFailoverIsRefused(FaultyTransactions.Kind kind) {
+    new SimulatedHistory(1, kind, folder.resolve("history"), tally)
+        .playLaterSync(4, once(Fault.FAILOVER_AND_RIVAL, FaultPoint.COMMIT, "shop.orders"));
 
     assertThat(tally.count("commands that failed")).isOne();
   }
@@ -89,7 +94,9 @@ class OvertakenInstanceTest {
   private static FaultSchedule once(Fault fault, FaultPoint when, String where) {
     AtomicBoolean struck = new AtomicBoolean();
     return (operation, subject, random) ->
-        operation == when && subject.equals(where) && !struck.getAndSet(true)
+        operation == when
+                && List.of(subject.split(" ", -1)).contains(where)
+                && !struck.getAndSet(true)
             ? Optional.of(fault)
             : Optional.empty();
   }

@@ -2,6 +2,7 @@ package dev.firn.engine.simulation;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.address.OpenLake;
+import dev.firn.catalog.storage.LakeUsage;
 import dev.firn.engine.config.PipelineFile;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.runtime.IngestEngine;
@@ -16,6 +17,7 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Queue;
 import java.util.Set;
 import java.util.SplittableRandom;
@@ -55,6 +57,7 @@ final class SimulatedHistory {
   private final ModelCheck check;
   private final MemoryLake lake;
   private final FaultyCatalog outside;
+  private final FaultyTransactions.Kind catalogKind;
   private final String pipelineFile;
   private final Queue<String> story = new ConcurrentLinkedQueue<>();
   private final AtomicInteger rivals = new AtomicInteger();
@@ -66,12 +69,18 @@ final class SimulatedHistory {
    * @param folder where to keep the caches; it is removed at the end
    */
   SimulatedHistory(long seed, Path folder, FaultCounts tally) {
+    this(seed, FaultyTransactions.Kind.of(seed), folder, tally);
+  }
+
+  SimulatedHistory(long seed, FaultyTransactions.Kind catalogKind, Path folder, FaultCounts tally) {
+    this.catalogKind = catalogKind;
     this.seed = seed;
     this.folder = folder;
     this.tally = tally;
     this.random = new SplittableRandom(seed).split();
     this.database = new ModelDatabase(random.split());
     this.check = new ModelCheck(database, tally);
+    check.expect(catalogKind);
     this.lake = new MemoryLake(check);
     this.outside = new FaultyCatalog(lake, SimulatedProcess.faultless());
     this.pipelineFile =
@@ -172,7 +181,8 @@ final class SimulatedHistory {
   }
 
   String describe(String problem) {
-    return "Seed %d: %s%n  %s".formatted(seed, problem, String.join("\n  ", story));
+    return "Seed %d, %s: %s%n  %s"
+        .formatted(seed, catalogKind, problem, String.join("\n  ", story));
   }
 
   private static Command command(SplittableRandom choice) {
@@ -293,7 +303,7 @@ final class SimulatedHistory {
     IngestEngine engine =
         new IngestEngine(
             settings(machine),
-            () -> new OpenLake(new FaultyCatalog(lake, instance, database.trouble()), () -> {}),
+            () -> openLake(instance),
             () -> new FaultySource(database, incarnation, instance, check, onRead));
     if (command == Command.SERVE || command == Command.SERVE_UNTIL_CAUGHT_UP) {
       // A stopped service passes its failure on, instead of sleeping until a retry.
@@ -322,6 +332,18 @@ final class SimulatedHistory {
     } catch (RuntimeException e) {
       check.report("A command ended with " + e, e);
     }
+  }
+
+  private OpenLake openLake(SimulatedProcess instance) {
+    FaultyCatalog catalog = new FaultyCatalog(lake, instance, database.trouble());
+    return new OpenLake(
+        catalog,
+        catalog,
+        () -> {},
+        new LakeUsage(),
+        catalogKind == FaultyTransactions.Kind.NONE
+            ? Optional.empty()
+            : Optional.of(new FaultyTransactions(catalogKind, lake, instance, database.trouble())));
   }
 
   private void carryOut(IngestEngine engine, Command command, int start) {

@@ -259,6 +259,11 @@ public final class AbsentTables {
    */
   public List<Checkpoint.TableEntry> takeEntries(SourcePosition checkpoint) {
     hasNews = false;
+    return entries(checkpoint);
+  }
+
+  /** The same entries, for a checkpoint that may never be written. */
+  public List<Checkpoint.TableEntry> entries(SourcePosition checkpoint) {
     return all().stream()
         .map(table -> table.toEntry(known -> source.earliest(known, checkpoint)))
         .toList();

@@ -4,7 +4,6 @@ import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.concurrent.Overlap;
 import dev.firn.catalog.concurrent.ParallelTasks;
-import dev.firn.source.SourcePosition;
 import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -24,11 +23,11 @@ public final class ParallelCommit {
   private ParallelCommit() {}
 
   /**
-   * Runs the commits, and returns those that are still under way when none has ended for a time.
-   * Throws the first failure, once all have ended.
+   * Runs a commit, or a step of one, for each table, and returns those that are still under way
+   * when none has ended for a time. Throws the first failure, once all have ended.
    */
   public static Map<TableApplier, CompletableFuture<?>> run(
-      List<TableApplier> appliers, SourcePosition position, Duration timeout) {
+      List<TableApplier> appliers, Consumer<TableApplier> step, Duration timeout) {
     Map<TableApplier, CompletableFuture<?>> commits = new LinkedHashMap<>();
     if (appliers.isEmpty()) {
       return commits;
@@ -40,7 +39,7 @@ public final class ParallelCommit {
         applier -> {
           CompletableFuture<?> outcome = requireNonNull(all.get(applier));
           try {
-            applier.commit(position);
+            step.accept(applier);
             outcome.complete(null);
           } catch (RuntimeException | Error e) {
             outcome.completeExceptionally(e);

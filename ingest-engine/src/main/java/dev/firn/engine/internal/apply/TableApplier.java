@@ -2,6 +2,9 @@ package dev.firn.engine.internal.apply;
 
 import static java.util.stream.Collectors.joining;
 
+import dev.firn.catalog.transaction.CatalogTransactions;
+import dev.firn.catalog.transaction.StagedChange;
+import dev.firn.catalog.transaction.TransactionResult;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.columnar.batch.RowEventType;
@@ -39,6 +42,7 @@ import java.time.temporal.ChronoUnit;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
+import org.apache.iceberg.catalog.TableIdentifier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -210,9 +214,12 @@ public final class TableApplier extends RuleFilteredReceiver
         this);
   }
 
+  /** The table as it will be once its staged commit, if any, has landed. */
   public Checkpoint.TableEntry checkpointEntry() {
     return new Checkpoint.TableEntry(
-        plan.target().name(), TableState.Status.LIVE, writer.snapshotId());
+        plan.target().name(),
+        TableState.Status.LIVE,
+        isStaged() ? writer.stagedSnapshotId() : writer.snapshotId());
   }
 
   @Override
@@ -360,13 +367,55 @@ public final class TableApplier extends RuleFilteredReceiver
 
   /** Commits what it has taken. {@link #checkUnchanged} must have passed since the last batch. */
   public void commit(SourcePosition streamPosition) {
+    CommitInfo commit = commitAt(streamPosition);
+    write(() -> writer.commit(commit));
+    if (failure == null) {
+      committed(streamPosition);
+    }
+  }
+
+  /** The first half of a {@link #commit}: see {@link MergeWriter#stageCommit}. */
+  public void stage(SourcePosition streamPosition, CatalogTransactions transactions) {
+    CommitInfo commit = commitAt(streamPosition);
+    write(() -> writer.stageCommit(commit, transactions, plan.target().id()));
+  }
+
+  public boolean isStaged() {
+    return writer.stagedSnapshotId().isPresent();
+  }
+
+  public List<StagedChange> offerStaged() {
+    return List.of(writer.offerStagedCommit());
+  }
+
+  /** Takes the result of the transaction that has had its staged commit. */
+  public void settle(SourcePosition streamPosition, TransactionResult result) {
+    if (result.answer() == TransactionResult.Answer.COMMITTED) {
+      // The checkpoint has the new snapshot, even if the table now fails and leaves the stream.
+      snapshotId = writer.stagedSnapshotId();
+      position = streamPosition;
+    }
+    write(
+        () -> {
+          if (writer.settle(result)) {
+            committed(streamPosition);
+          }
+        });
+  }
+
+  /** The tables of the lake that its commit changes. */
+  public List<TableIdentifier> lakeTables() {
+    return List.of(plan.target().id());
+  }
+
+  private CommitInfo commitAt(SourcePosition streamPosition) {
     if (numbers.isOutgrown()) {
       throw new IllegalStateException("A commit of " + name() + " would lack changes");
     }
-    write(() -> writer.commit(new CommitInfo(commitKind, streamPosition.text(), state.toJson())));
-    if (failure != null) {
-      return;
-    }
+    return new CommitInfo(commitKind, streamPosition.text(), state.toJson());
+  }
+
+  private void committed(SourcePosition streamPosition) {
     commitKind = CommitInfo.Kind.CHANGES;
     snapshotId = writer.snapshotId();
     position = streamPosition;

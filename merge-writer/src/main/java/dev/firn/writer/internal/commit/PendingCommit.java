@@ -304,15 +304,15 @@ public final class PendingCommit implements AutoCloseable {
     return resolveStaged(commit -> commit.settle(result));
   }
 
-  /** Gives up a staged commit with its files, and keeps the changes. */
+  /** Gives up the files made so far, with the staged commit if there is one. The changes stay. */
   public void dropStaged() {
     Staged dropped = staged;
     if (dropped != null) {
       staged = null;
       files.setMayBeCommitted(dropped.commit.mayLand());
       dropped.commit.drop();
-      files.discard();
     }
+    files.discard();
   }
 
   /**
@@ -401,7 +401,6 @@ public final class PendingCommit implements AutoCloseable {
         locator;
         target) {
       dropStaged();
-      files.discard();
       changes.clear(location -> files.mayBeCommitted());
     }
   }
