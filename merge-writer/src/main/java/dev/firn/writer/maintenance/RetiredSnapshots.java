@@ -39,7 +39,8 @@ import org.apache.iceberg.io.SupportsBulkOperations;
  * First its <i>snapshots file</i> holds the batch; that is written before the commit that removes
  * them. Then its <i>list</i> names the files that only the batch has, and the manifests among them
  * are deleted. At last the other files are deleted too. Each step ends by deleting the file of the
- * state before, so one that was interrupted is simply made again.
+ * state before, so one that was interrupted is simply made again. If such a file cannot be deleted
+ * although others can, an empty <i>done file</i> ends the entry in its place.
  *
  * <p>Both steps are due after the grace period. The first is due sooner on a table that commits
  * more than once a second, which bounds its metadata folder. A query reads manifests only to plan.
@@ -97,7 +98,9 @@ public final class RetiredSnapshots {
       if (retired.exists(retired.snapshotsFile(entry))) {
         retired.deleteManifests(entry, true);
       }
-      retired.deleteRest(entry, true);
+      if (retired.exists(retired.listFile(entry))) {
+        retired.deleteRest(entry, true);
+      }
     }
   }
 
@@ -124,7 +127,9 @@ public final class RetiredSnapshots {
     while (done < entries.size() && now - entries.get(done).millis >= graceMillis) {
       Entry entry = entries.get(done);
       try {
-        if (!keepsFiles && (exists(snapshotsFile(entry)) || exists(listFile(entry)))) {
+        if (!keepsFiles
+            && (exists(snapshotsFile(entry)) || exists(listFile(entry)))
+            && (insists(entry, now, graceMillis) || !exists(doneFile(entry)))) {
           keepsFiles = isDeletionIgnored(entry);
           if (!keepsFiles) {
             break;
@@ -181,11 +186,15 @@ public final class RetiredSnapshots {
       Entry entry = entries.get(i);
       boolean over = now - entry.millis >= graceMillis;
       boolean worked = i >= listed || (over && exists(snapshotsFile(entry)));
-      boolean insists = now - entry.millis < graceMillis + RETRY_PERIOD.toMillis();
-      if (worked) {
-        deleteManifests(entry, insists);
+      boolean insists = insists(entry, now, graceMillis);
+      boolean ended = !worked || deleteManifests(entry, insists);
+      if (over && exists(listFile(entry))) {
+        worked = true;
+        ended &= deleteRest(entry, insists);
       }
-      worked |= over && deleteRest(entry, insists);
+      if (!ended) {
+        write(doneFile(entry), List.of());
+      }
       if (worked && stop.getAsBoolean()) {
         return;
       }
@@ -219,7 +228,12 @@ public final class RetiredSnapshots {
     return exists(snapshotsFile(entry));
   }
 
-  private void deleteManifests(Entry entry, boolean insists) {
+  private static boolean insists(Entry entry, long now, long graceMillis) {
+    return now - entry.millis < graceMillis + RETRY_PERIOD.toMillis();
+  }
+
+  /** Takes the first step. Returns as {@link #deleteThenEnd} does. */
+  private boolean deleteManifests(Entry entry, boolean insists) {
     List<String> files = read(listFile(entry)).orElse(null);
     if (files == null) {
       SnapshotBatch batch = readBatch(entry).orElse(null);
@@ -228,20 +242,37 @@ public final class RetiredSnapshots {
         write(listFile(entry), files);
       }
     }
-    delete(files.stream().filter(RetiredSnapshots::isManifest).toList(), insists);
-    io.deleteFile(snapshotsFile(entry));
+    return deleteThenEnd(
+        files.stream().filter(RetiredSnapshots::isManifest).toList(),
+        snapshotsFile(entry),
+        insists);
   }
 
+  /** Takes the second step. Returns as {@link #deleteThenEnd} does. */
   private boolean deleteRest(Entry entry, boolean insists) {
-    List<String> files = read(listFile(entry)).orElse(null);
-    if (files != null) {
-      delete(files.stream().filter(location -> !isManifest(location)).toList(), insists);
-    } else if (!exists(listFile(entry))) {
+    // The files of a damaged list are left to the removal of orphans.
+    List<String> files = read(listFile(entry)).orElse(List.of());
+    return deleteThenEnd(
+        files.stream().filter(location -> !isManifest(location)).toList(),
+        listFile(entry),
+        insists);
+  }
+
+  /**
+   * Deletes a step's files and then the queue's own, and returns whether that one is gone. A store
+   * that has kept the first of the others too may take no deletes at all, and then the step fails.
+   */
+  private boolean deleteThenEnd(List<String> files, String own, boolean insists) {
+    delete(files, insists);
+    try {
+      io.deleteFile(own);
+      return true;
+    } catch (RuntimeException e) {
+      if (insists || (!files.isEmpty() && files.stream().limit(3).allMatch(this::exists))) {
+        throw e;
+      }
       return false;
     }
-    // The files of a damaged list are left to the removal of orphans.
-    io.deleteFile(listFile(entry));
-    return true;
   }
 
   /** Or a manifest list. */
@@ -249,10 +280,7 @@ public final class RetiredSnapshots {
     return location.endsWith(".avro");
   }
 
-  /**
-   * If it insists, a failure is thrown, so that the step is made again. A store that takes no
-   * deletes at all fails the step in any case, at the queue's own file.
-   */
+  /** If it insists, a failure is thrown, so that the step is made again. */
   private void delete(List<String> locations, boolean insists) {
     if (!insists) {
       UncommittedFiles.delete(io, locations);
@@ -289,6 +317,10 @@ public final class RetiredSnapshots {
 
   private String listFile(Entry entry) {
     return location(entry, "files");
+  }
+
+  private String doneFile(Entry entry) {
+    return location(entry, "done");
   }
 
   private String location(Entry entry, String kind) {

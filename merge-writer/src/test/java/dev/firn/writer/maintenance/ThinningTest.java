@@ -8,6 +8,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.storage.LocalFileIO;
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.catalog.table.ConsumerCursors;
 import dev.firn.catalog.table.FormerColumns;
@@ -379,6 +380,41 @@ class ThinningTest {
         assertThat(lake.table().snapshot(thinned)).isNull();
       }
       assertThat(OutsideChanges.existIn(lake.table(), "nightly")).isTrue();
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {".snapshots.gz", ".files.gz"})
+  void aFileOfTheQueueThatCanNeverBeDeletedDoesNotBlockIt(String kind) {
+    try (TableFixture lake = new TableFixture(folder, TableFixture.NOTES, 3);
+        MergeWriter writer = lake.writer(SPEC)) {
+      lake.commit(writer, insert(1L, "a", null));
+      lake.commit(writer, update(1L, "b", null));
+      long now = System.currentTimeMillis();
+      thin(writer, now);
+      Path batch =
+          lake.stored("metadata").stream()
+              .filter(file -> file.toString().endsWith(".snapshots.gz"))
+              .findAny()
+              .orElseThrow();
+      lake.io().refuseDeletesOf(LocalFileIO.location(batch).replace(".snapshots.gz", kind));
+      lake.commit(writer, update(1L, "c", null));
+      thin(writer, now);
+
+      lake.io().refuseDeletes();
+      thin(writer, now + 2 * HOUR);
+      thin(writer, now + 2 * HOUR);
+      assertThat(lake.table().properties().get(RetiredSnapshots.PROPERTY))
+          .as("while the store takes no deletes at all")
+          .contains(",");
+      lake.io().reset();
+      thin(writer, now + 2 * HOUR);
+      thin(writer, now + 2 * HOUR);
+
+      assertThat(lake.table().properties()).doesNotContainKey(RetiredSnapshots.PROPERTY);
+      assertThat(lake.stored("data")).hasSize(1);
+      assertThat(lake.stored("metadata")).anyMatch(file -> file.toString().endsWith(kind));
+      lake.assertRows(row(1L, "c", null));
     }
   }
 
