@@ -17,6 +17,9 @@ import dev.firn.feed.TableRows;
 import dev.firn.writer.fixtures.MemoryS3;
 import dev.firn.writer.fixtures.TableFixture;
 import dev.firn.writer.fixtures.TestChange;
+import dev.firn.writer.maintenance.Compaction;
+import dev.firn.writer.maintenance.TableMaintenance.CompactionPolicy;
+import dev.firn.writer.maintenance.TableMaintenance.Effort;
 import dev.firn.writer.spec.CommitInfo;
 import dev.firn.writer.spec.TableSpec;
 import dev.firn.writer.spec.WriterSettings;
@@ -37,6 +40,7 @@ import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
@@ -177,6 +181,34 @@ class ObjectStorageTest {
     assertThat(broken.stream().map(request -> request.replaceFirst(".*\\.", "")))
         .contains("json", "avro", "puffin", "parquet");
     assertBodies("second", "third", "first");
+  }
+
+  @Test
+  void aDamagedDataFileIsReadAgainAfterItHasFailedACompaction() {
+    create(3);
+    String path = s3.paths().stream().filter(it -> it.endsWith(".parquet")).findAny().orElseThrow();
+    commit(notes(3 * PARTITIONS, 4 * PARTITIONS, "more"));
+    Runnable restore = s3.damage(path);
+    CompactionPolicy policy = new CompactionPolicy(Effort.THOROUGH, 2, 10);
+    WriterSettings settings = new WriterSettings("shop", folder.resolve("cache"), 1 << 20);
+
+    withTable(
+        table -> {
+          try (MergeWriter writer = MergeWriter.open(table, spec, settings, allocator)) {
+            BooleanSupplier compact =
+                () -> {
+                  try (Compaction next =
+                      writer.maintenance().nextCompaction(policy, Long.MAX_VALUE).orElseThrow()) {
+                    next.run();
+                    return writer.maintenance().commit(next);
+                  }
+                };
+            assertThatThrownBy(compact::getAsBoolean)
+                .isInstanceOf(Compaction.FailedException.class);
+            restore.run();
+            assertThat(compact.getAsBoolean()).isTrue();
+          }
+        });
   }
 
   @Test

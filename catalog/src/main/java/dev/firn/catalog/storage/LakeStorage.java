@@ -147,6 +147,11 @@ public final class LakeStorage implements AutoCloseable {
     return local.usage();
   }
 
+  /** Drops the cached parts of data files. A table's need not be under its location. */
+  void forgetRanges() {
+    ranges.invalidateAll();
+  }
+
   DelegateFileIO local() {
     return local;
   }

@@ -18,7 +18,6 @@ import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.zip.GZIPInputStream;
-import org.apache.iceberg.Table;
 import org.apache.iceberg.exceptions.NotFoundException;
 import org.apache.iceberg.io.ByteBufferInputStream;
 import org.apache.iceberg.io.DelegateFileIO;
@@ -106,14 +105,19 @@ public final class MetadataCache implements DelegateFileIO {
     Overlap.forEach(missing, file -> file.length, CachedFile::content);
   }
 
-  /** Drops a table's entries, so that a damaged file is read again once it has been restored. */
-  public static void forget(Table table) {
-    FileIO io =
-        table.io() instanceof RoutingFileIO routing
-            ? LakeStorage.of(routing.properties()).local()
-            : table.io();
+  /**
+   * Drops what is cached of a table's files, so that a damaged one is read again once it has been
+   * restored.
+   */
+  public static void forget(FileIO files, String tableLocation) {
+    FileIO io = files;
+    if (files instanceof RoutingFileIO routing) {
+      LakeStorage lake = LakeStorage.of(routing.properties());
+      lake.forgetRanges();
+      io = lake.local();
+    }
     if (io instanceof MetadataCache cache) {
-      String prefix = table.location() + "/";
+      String prefix = tableLocation + "/";
       cache.contents.asMap().keySet().removeIf(location -> location.startsWith(prefix));
     }
   }

@@ -120,7 +120,7 @@ final class TableFailureHandler {
       if (!(own instanceof FirnException) && !table.isParked()) {
         LOG.warn("The work on {} has failed.", target.name(), own);
       }
-      MetadataCache.forget(target.table());
+      MetadataCache.forget(target.table().io(), target.table().location());
       park(target, TableFailures.explain(own), took);
     }
   }

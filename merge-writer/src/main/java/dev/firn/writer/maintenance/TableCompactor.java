@@ -1,6 +1,7 @@
 package dev.firn.writer.maintenance;
 
 import dev.firn.catalog.concurrent.Overlap;
+import dev.firn.catalog.storage.MetadataCache;
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.writer.internal.commit.CommitTarget;
 import dev.firn.writer.internal.commit.PendingCommit;
@@ -116,6 +117,7 @@ final class TableCompactor {
     }
     Optional<Compaction.FailedException> failure = compaction.failure();
     if (failure.isPresent()) {
+      MetadataCache.forget(committer.io(), target.base().location());
       throw failure.get();
     }
     return applied;
