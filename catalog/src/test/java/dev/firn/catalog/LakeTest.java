@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.firn.catalog.address.LakeAddress;
 import dev.firn.catalog.embedded.EmbeddedLake;
 import dev.firn.catalog.remote.RemoteLake;
+import dev.firn.catalog.storage.LocalFileIO;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -23,12 +24,15 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
 import java.util.stream.Stream;
+import org.apache.iceberg.BaseTable;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.catalog.Namespace;
 import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.exceptions.NotFoundException;
 import org.apache.iceberg.types.Types;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -133,6 +137,29 @@ class LakeTest {
     assertThatThrownBy(() -> Lake.embedded(folder))
         .isInstanceOf(FirnException.OutsideFailure.class)
         .hasMessageContaining("not a database");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"format-version", "schemas", "last-column-id"})
+  @Timeout(60) // Iceberg would read it again for a minute and a half.
+  void metadataThatIsJsonButNotIcebergsIsDamagedUntilItIsRestored(String key) throws IOException {
+    Path path = lakeWithATable();
+    Path file;
+    try (Lake lake = Lake.embedded(path)) {
+      BaseTable table = (BaseTable) lake.catalog().loadTable(NAME);
+      file =
+          LocalFileIO.localPath(table.operations().current().metadataFileLocation()).orElseThrow();
+    }
+    String whole = Files.readString(file);
+    Files.writeString(file, whole.replace('"' + key + '"', "\"other\""));
+
+    try (Lake lake = Lake.embedded(path)) {
+      assertThatThrownBy(() -> lake.catalog().loadTable(NAME))
+          .isInstanceOf(NotFoundException.class)
+          .hasMessageContaining("damaged");
+      Files.writeString(file, whole);
+      assertThat(lake.catalog().loadTable(NAME).snapshots()).hasSize(1);
+    }
   }
 
   private Path lakeWithATable() {

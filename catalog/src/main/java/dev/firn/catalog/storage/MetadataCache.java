@@ -18,6 +18,7 @@ import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.zip.GZIPInputStream;
+import org.apache.iceberg.TableMetadataParser;
 import org.apache.iceberg.exceptions.NotFoundException;
 import org.apache.iceberg.io.ByteBufferInputStream;
 import org.apache.iceberg.io.DelegateFileIO;
@@ -43,6 +44,9 @@ public final class MetadataCache implements DelegateFileIO {
   static final long MAX_ENTRY_BYTES = CAPACITY_BYTES / 8;
   private static final List<String> CACHEABLE_SUFFIXES =
       List.of(".metadata.json", ".avro", ".puffin");
+
+  /** After a metadata file's location, the key of an empty entry while it has been read once. */
+  private static final String UNCHECKED = "#unchecked";
 
   private final FileIO storage;
   private final long maxEntryBytes;
@@ -221,7 +225,15 @@ public final class MetadataCache implements DelegateFileIO {
 
     @Override
     public SeekableInputStream newStream() {
-      return ByteBufferInputStream.wrap(ByteBuffer.wrap(content()));
+      boolean isRepeated = contents.asMap().remove(location() + UNCHECKED) != null;
+      byte[] bytes = content();
+      // Iceberg reads a file again and again that it cannot parse. To parse each file here too
+      // would double the cost of a load, so that waits for the second reading.
+      if (isRepeated && !isTableMetadata(bytes)) {
+        contents.invalidate(location());
+        throw damaged();
+      }
+      return ByteBufferInputStream.wrap(ByteBuffer.wrap(bytes));
     }
 
     @Override
@@ -276,9 +288,11 @@ public final class MetadataCache implements DelegateFileIO {
 
     private byte[] loadIntoCache() {
       byte[] bytes = load();
-      if (location().endsWith(".metadata.json") && !isJsonObject(bytes)) {
-        // After any other exception Iceberg would read it again, for a minute and a half.
-        throw new NotFoundException("The file is damaged: %s", location());
+      if (location().endsWith(".metadata.json")) {
+        if (!isJsonObject(bytes)) {
+          throw damaged();
+        }
+        contents.put(location() + UNCHECKED, new byte[0]);
       }
       if (bytes.length <= maxEntryBytes) {
         contents.put(location(), bytes);
@@ -288,10 +302,27 @@ public final class MetadataCache implements DelegateFileIO {
       return bytes;
     }
 
-    private boolean isJsonObject(byte[] bytes) {
+    /** After any other exception Iceberg would read it again, for a minute and a half. */
+    private NotFoundException damaged() {
+      return new NotFoundException("The file is damaged: %s", location());
+    }
+
+    private boolean isTableMetadata(byte[] bytes) {
+      try (InputStream text = text(bytes)) {
+        TableMetadataParser.fromJson(location(), JsonUtil.mapper().readTree(text));
+        return true;
+      } catch (IOException | RuntimeException e) {
+        return false;
+      }
+    }
+
+    private InputStream text(byte[] bytes) throws IOException {
       InputStream raw = new ByteArrayInputStream(bytes);
-      try (InputStream text =
-              location().endsWith(".gz.metadata.json") ? new GZIPInputStream(raw) : raw;
+      return location().endsWith(".gz.metadata.json") ? new GZIPInputStream(raw) : raw;
+    }
+
+    private boolean isJsonObject(byte[] bytes) {
+      try (InputStream text = text(bytes);
           JsonParser json = JsonUtil.factory().createParser(text)) {
         return json.nextToken() == JsonToken.START_OBJECT
             && json.skipChildren().currentToken() == JsonToken.END_OBJECT;
