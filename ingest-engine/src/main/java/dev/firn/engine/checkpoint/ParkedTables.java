@@ -4,9 +4,13 @@ import dev.firn.catalog.failure.Failures;
 import dev.firn.engine.plan.LakeTableResolver;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Supplier;
 import org.apache.iceberg.catalog.TableIdentifier;
 
-/** Keeps a table that is parked because it cannot be loaded from failing a look at all tables. */
+/**
+ * Keeps a table that cannot be loaded from failing a look at all tables, if it is parked for that
+ * or no longer followed.
+ */
 public final class ParkedTables {
   private ParkedTables() {}
 
@@ -28,6 +32,18 @@ public final class ParkedTables {
         }
       }
     }
+    return leaveOutFormer(lakeTables, () -> last);
+  }
+
+  /**
+   * Has a resolver leave out the failing tables that the checkpoint lacks, and returns it.
+   *
+   * @param last is asked only when a table fails, and on any thread
+   */
+  public static LakeTableResolver leaveOutFormer(
+      LakeTableResolver lakeTables, Supplier<Optional<Checkpoint>> last) {
+    lakeTables.leaveOutFailing(
+        id -> last.get().filter(known -> !known.tableNames().contains(id.toString())).isPresent());
     return lakeTables;
   }
 }

@@ -47,7 +47,8 @@ public final class SourceStateReader {
       Map<TableName, TableFingerprint> fingerprints = new HashMap<>();
       Map<TableName, List<SourcePosition>> positions = new HashMap<>();
       Map<TableName, TableFingerprint> staged = new HashMap<>();
-      LakeTableResolver resolver = new LakeTableResolver(lake, settings);
+      LakeTableResolver resolver =
+          ParkedTables.leaveOutFormer(new LakeTableResolver(lake, settings), () -> last);
       Set<TableIdentifier> unloadable = new HashSet<>();
       List<String> checkpointed = last.map(Checkpoint::tableNames).orElse(List.of());
       Runnable requireLake = () -> CheckpointTable.table(lake, settings.name());
@@ -71,6 +72,7 @@ public final class SourceStateReader {
           positions.put(table.source(), known);
         }
       }
+      unloadable.addAll(resolver.leftOut().keySet());
       LakeTableNames names = new LakeTableNames(settings);
       return new SourceState(
           last.map(Checkpoint::position),

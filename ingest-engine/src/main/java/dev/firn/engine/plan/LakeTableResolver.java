@@ -3,6 +3,7 @@ package dev.firn.engine.plan;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
 import dev.firn.catalog.concurrent.Overlap;
+import dev.firn.catalog.failure.Failures;
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.catalog.table.ReadableTables;
 import dev.firn.engine.config.PipelineSettings;
@@ -26,6 +27,8 @@ import org.apache.iceberg.Table;
 import org.apache.iceberg.catalog.Namespace;
 import org.apache.iceberg.catalog.TableIdentifier;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** Finds the lake's tables. A table says in its properties whose it is, so it keeps its name. */
 public final class LakeTableResolver {
@@ -36,6 +39,7 @@ public final class LakeTableResolver {
   static final String SOURCE_TABLE = "firn.source.table";
   static final String CREATED_BY = "firn.created-by";
 
+  private static final Logger LOG = LoggerFactory.getLogger(LakeTableResolver.class);
   private static final Duration SLOW_LOAD = Duration.ofSeconds(1);
 
   private final Lake lake;
@@ -49,6 +53,10 @@ public final class LakeTableResolver {
   /** The client has spent its own retries on these, and all tables would wait for them again. */
   private final Map<TableIdentifier, RuntimeException> slowFailures = new ConcurrentHashMap<>();
 
+  /** The former tables that are left out, with the server's error for each. */
+  private final Map<TableIdentifier, RuntimeException> leftOut = new ConcurrentHashMap<>();
+
+  private Predicate<TableIdentifier> isFormer = id -> false;
   private @Nullable TableRegistry registry;
   private boolean searched;
 
@@ -117,6 +125,19 @@ public final class LakeTableResolver {
     unloadable.add(id);
   }
 
+  /**
+   * From now on, lists of the pipeline's tables leave out some that it no longer follows: those for
+   * which the catalog or the store answers with an error while it works otherwise.
+   */
+  public void leaveOutFailing(Predicate<TableIdentifier> former) {
+    isFormer = former;
+  }
+
+  /** The tables that {@link #leaveOutFailing} has concerned so far, and their failures. */
+  public Map<TableIdentifier, RuntimeException> leftOut() {
+    return Map.copyOf(leftOut);
+  }
+
   /** Takes a table as it was loaded before, if the catalog still has it. */
   public void reuse(LakeTable table) {
     if (isListed(table.id())) {
@@ -161,6 +182,7 @@ public final class LakeTableResolver {
       search();
     }
     Set<TableIdentifier> present = new HashSet<>(loadedOwn());
+    present.addAll(leftOut.keySet());
     checkpointed.stream()
         .map(TableIdentifier::parse)
         .filter(unloadable::contains)
@@ -246,14 +268,30 @@ public final class LakeTableResolver {
         candidates.stream()
             .filter(id -> !loaded.containsKey(id) && !unloadable.contains(id))
             .toList(),
-        id -> ReadableTables.load(lake, id).ifPresent(table -> readable.put(id, table)));
+        id -> loadUnlessLeftOut(id).ifPresent(table -> readable.put(id, table)));
     loaded.putAll(readable);
+    unloadable.addAll(leftOut.keySet());
     return candidates.stream()
         .filter(loaded::containsKey)
         .flatMap(id -> load(id).stream())
         .filter(table -> owners(table.table()).contains(settings.name()))
         .sorted(Comparator.comparing(LakeTable::name))
         .toList();
+  }
+
+  private Optional<Table> loadUnlessLeftOut(TableIdentifier id) {
+    try {
+      return ReadableTables.load(lake, id);
+    } catch (RuntimeException e) {
+      if (!Failures.isServerError(e) || !isFormer.test(id)) {
+        throw e;
+      }
+      // This throws in an outage.
+      TableRegistry.load(lake, settings.name());
+      LOG.warn("Leaving out {}, which cannot be read: {}.", id, Failures.describe(e));
+      leftOut.put(id, e);
+      return Optional.empty();
+    }
   }
 
   private List<TableIdentifier> loadedOwn() {

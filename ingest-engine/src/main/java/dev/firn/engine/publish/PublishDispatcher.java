@@ -2,6 +2,8 @@ package dev.firn.engine.publish;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
+import dev.firn.engine.checkpoint.CheckpointTable;
+import dev.firn.engine.checkpoint.ParkedTables;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.config.PublishSettings;
 import dev.firn.engine.plan.LakeTable;
@@ -195,11 +197,14 @@ final class PublishDispatcher implements AutoCloseable {
   }
 
   private Set<String> addTables(Predicate<String> wanted) {
-    lake = lake == null ? lakes.get() : lake;
+    Lake open = lake == null ? lakes.get() : lake;
+    lake = open;
     Set<String> found = new HashSet<>();
     List<TableIdentifier> all = new ArrayList<>();
     List<LakeTable> tables =
-        new LakeTableResolver(lake, pipeline)
+        ParkedTables.leaveOutFormer(
+                new LakeTableResolver(open, pipeline),
+                () -> CheckpointTable.last(open, pipeline.name()))
             .pipelineTables(
                 id -> {
                   all.add(id);

@@ -101,6 +101,11 @@ final class LostHistory {
     }
     Checkpoint last = session.checkpoints().last().orElseThrow();
     List<LakeTable> tables = lakeTables.pipelineTables();
+    // Nothing else would remember that a former table's position is of the lost log.
+    Optional<RuntimeException> leftOut = lakeTables.leftOut().values().stream().findAny();
+    if (leftOut.isPresent()) {
+      throw leftOut.get();
+    }
     if (!detecting.incarnation().equals(last.incarnation())) {
       fence(session, tables);
     }

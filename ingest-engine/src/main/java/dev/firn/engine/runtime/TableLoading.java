@@ -3,6 +3,7 @@ package dev.firn.engine.runtime;
 import dev.firn.catalog.concurrent.DaemonThreads;
 import dev.firn.catalog.failure.Failures;
 import dev.firn.engine.checkpoint.Checkpoint;
+import dev.firn.engine.checkpoint.ParkedTables;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.context.TableFailures;
 import dev.firn.engine.internal.absence.AbsentTable;
@@ -14,6 +15,7 @@ import dev.firn.source.ability.SupportsReplay;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -22,7 +24,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
-import java.util.stream.Stream;
 import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.exceptions.NoSuchTableException;
 
@@ -61,6 +62,7 @@ final class TableLoading {
     absent.all().forEach(table -> table.startLoadIfDue(() -> tryToLoad(table.name())));
     findInLake(tables);
     findWithoutSource();
+    findFormer(tables);
     return refused;
   }
 
@@ -177,7 +179,21 @@ final class TableLoading {
   }
 
   List<String> unloadableNames() {
-    return Stream.concat(unloadable.values().stream(), withoutSource.keySet().stream()).toList();
+    List<String> names = new ArrayList<>(unloadable.values());
+    names.addAll(withoutSource.keySet());
+    lakeTables.leftOut().keySet().stream().map(Object::toString).sorted().forEach(names::add);
+    return names;
+  }
+
+  /** A new table may be a former one under another name, so it has to wait for those that fail. */
+  private void findFormer(List<SourceTable> tables) {
+    Optional<Checkpoint> last = session.checkpoints().last();
+    if (last.isPresent()
+        && tables.stream()
+            .map(SourceTable::name)
+            .anyMatch(name -> lakeTables.find(name, context.rule(name)).isEmpty())) {
+      ParkedTables.leaveOutFormer(lakeTables, () -> last).pipelineTablesUnderAnyName();
+    }
   }
 
   /** Sets aside the last checkpoint's other tables that cannot be loaded, such as dropped ones. */

@@ -249,6 +249,30 @@ class LakeTroubleTest extends TwoTablesFixture {
     assertThat(pipeline.statusInCheckpoint("t")).isEqualTo(Status.DROPPED);
   }
 
+  @Test
+  void serverErrorsOfAFormerTableHoldBackOnlyNewTables() {
+    pipeline.settings("tables: [{match: db.good}, {match: db.new}]");
+    pipeline.sync();
+    RuntimeException error =
+        new FirnException.OutsideFailure("It failed.", new ServiceFailureException("500"));
+    failLoadsOfT(error);
+
+    SourceState state = SourceStateReader.read(pipeline.load(), pipeline::openLake);
+    assertThat(state.positions()).containsOnlyKeys(new TableName("db", "good"));
+    assertThat(pipeline.status("good").status()).isEqualTo(Status.LIVE);
+    pipeline.engine().maintain(TableMaintenance.Effort.THOROUGH);
+    database.create("new");
+    writeToBoth();
+    Map<String, String> parked = pipeline.sync();
+    assertThat(parked).containsOnlyKeys("db.new");
+    assertThat(parked.get("db.new")).contains("hidden values", "db.t");
+    assertGoodIsCheckpointed();
+
+    pipeline.beforeLoad = table -> {};
+    assertThat(pipeline.sync()).isEmpty();
+    pipeline.assertEqual("new");
+  }
+
   private void assertStaysParkedUntilRecopy(String table) {
     for (int sync = 0; sync < 2; sync++) {
       assertThat(pipeline.sync().get("db." + table)).contains("withheld", "recopy db." + table);
