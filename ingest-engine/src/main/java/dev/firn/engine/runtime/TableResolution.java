@@ -206,7 +206,7 @@ final class TableResolution {
     }
     String reason =
         name.equals(pending.name())
-            ? pending.doing()
+            ? pending.reason()
             : "It waits until the columns of %s are known, which has the same rule."
                 .formatted(pending.name());
     away.explain(reason);

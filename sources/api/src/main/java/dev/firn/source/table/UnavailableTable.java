@@ -1,10 +1,7 @@
 package dev.firn.source.table;
 
-import java.util.List;
-import java.util.Optional;
-
 /** Stands for a table of which the source can tell only its name, and why it cannot be read. */
-public record UnavailableTable(TableName name, String reason) implements SourceTable {
+public record UnavailableTable(TableName name, String reason) implements UndescribedTable {
   /** For a table whose inferred columns are stored in a lake table that cannot be loaded. */
   public static UnavailableTable unloadable(TableName name) {
     return new UnavailableTable(
@@ -14,20 +11,5 @@ public record UnavailableTable(TableName name, String reason) implements SourceT
   @Override
   public String identity() {
     return "unavailable " + name;
-  }
-
-  @Override
-  public List<SourceColumn> columns() {
-    return List.of();
-  }
-
-  @Override
-  public List<Integer> key() {
-    return List.of();
-  }
-
-  @Override
-  public Optional<String> whyUnavailable() {
-    return Optional.of(reason);
   }
 }
