@@ -1,15 +1,10 @@
 package dev.firn.engine.internal.copy;
 
-import dev.firn.catalog.concurrent.ParallelTasks;
 import dev.firn.catalog.failure.Failures;
-import dev.firn.columnar.batch.ChangeBatch;
-import dev.firn.columnar.batch.RowEventType;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.context.CycleResult;
 import dev.firn.engine.context.ParkTableException;
-import dev.firn.engine.context.PipelineActivity;
 import dev.firn.engine.context.PipelineContext;
-import dev.firn.engine.context.RowCounts;
 import dev.firn.engine.internal.job.SecondReader;
 import dev.firn.engine.internal.job.SharedSnapshot;
 import dev.firn.engine.internal.job.TableJob;
@@ -21,7 +16,6 @@ import dev.firn.engine.plan.TableState;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.SourceSnapshot;
 import dev.firn.source.ability.SupportsSnapshotExpiry;
-import dev.firn.source.table.RowCondition;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableFingerprint;
 import dev.firn.source.table.TableName;
@@ -29,25 +23,17 @@ import dev.firn.writer.MergeWriter;
 import dev.firn.writer.maintenance.Compaction;
 import dev.firn.writer.maintenance.TableMaintenance;
 import dev.firn.writer.spec.CommitInfo;
-import dev.firn.writer.table.BulkLoad;
-import java.time.Duration;
-import java.util.List;
-import java.util.Locale;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.OptionalLong;
-import java.util.concurrent.CancellationException;
 import java.util.concurrent.Executor;
-import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.atomic.AtomicReference;
-import java.util.concurrent.atomic.LongAdder;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The copy of one table: split into ranges, read by the workers, and committed in one step once it
- * is complete.
+ * The copy of one table: read by a {@link RangeCopier}, and committed in one step once it is
+ * complete.
  *
  * <p>Finished ranges are staged as it goes, so that a later session reads only the others. That
  * session has a newer snapshot, though, so the ranges then show different times. Such a copy is not
@@ -57,38 +43,15 @@ import org.slf4j.LoggerFactory;
  */
 public final class CopyJob implements TableJob {
   private static final Logger LOG = LoggerFactory.getLogger(CopyJob.class);
-  private static final long LARGE_RANGE_BYTES = 1L << 30;
-  private static final int MAX_RANGES = 2048;
-
-  private static final long SMALL_RANGE_BYTES = 64L << 20;
-
-  /**
-   * Each staging of a partitioned table costs a file per partition, so its finished ranges wait for
-   * others. This is the most work that a killed process loses by that.
-   */
-  private static final Duration MAX_STAGING_DELAY = Duration.ofMinutes(5);
-
-  /** The first staging comes sooner, or processes that never live that long would never get on. */
-  private static final Duration FIRST_STAGING_DELAY = Duration.ofMinutes(1);
 
   private final PipelineContext context;
   private final TablePlan.Copy plan;
-  private final SharedSnapshot.Lease snapshotLease;
   private final SourceSnapshot snapshot;
   private final MergeWriter writer;
-  private final BulkLoad load;
   private final NumberOverflowDetector numbers;
-  private final AtomicInteger unfinishedTasks = new AtomicInteger();
-  private final AtomicReference<@Nullable Throwable> failure = new AtomicReference<>();
-  private final LongAdder rows = new LongAdder();
-  private final LongAdder rescued = new LongAdder();
-  private StagedCopy progress;
-  private volatile OptionalLong snapshotId;
-  private volatile long started;
-  private volatile long stagingDueAt;
-  private volatile boolean ended;
   private final SecondReader secondReader;
-  private volatile boolean spansSnapshots;
+  private final RangeCopier ranges;
+  private volatile OptionalLong snapshotId;
   private volatile boolean needsReread;
   private volatile @Nullable SourcePosition caughtUpTo;
 
@@ -100,22 +63,13 @@ public final class CopyJob implements TableJob {
     this.numbers = new NumberOverflowDetector(plan.mapping(), context.rule(plan.target().source()));
     this.writer = context.openWriter(plan.target(), plan.spec());
     try {
-      UnchangedRows.keep(context, plan.target(), writer, () -> failure.get() != null);
-      this.load = plan.staged().isPresent() ? writer.resumeLoad() : writer.newLoad();
-      this.progress =
-          plan.staged().orElse(StagedCopy.begin(plan.mapping(), snapshot.position(), List.of()));
-      this.snapshotId = writer.snapshotId();
-      this.spansSnapshots = plan.staged().isPresent();
+      this.ranges = new RangeCopier(context, plan, sharedSnapshot, writer, numbers);
     } catch (RuntimeException e) {
       try (writer) {
         throw e;
       }
     }
-    load.setHeartbeat(this::heartbeat);
-    this.snapshotLease = sharedSnapshot.retain();
-    snapshotLease.setResumable(plan.resumable() && writer.canStage());
-    activity().copyStarted(plan.target().name());
-    activity().copyResumed(plan.target().name(), progress.rows());
+    this.snapshotId = writer.snapshotId();
   }
 
   @Override
@@ -144,8 +98,7 @@ public final class CopyJob implements TableJob {
 
   /** The position from which the table will need the log. */
   private SourcePosition position() {
-    return Objects.requireNonNullElse(
-        caughtUpTo, plan.staged().map(StagedCopy::position).orElse(snapshot.position()));
+    return Objects.requireNonNullElse(caughtUpTo, ranges.position());
   }
 
   private boolean needsLog() {
@@ -154,31 +107,12 @@ public final class CopyJob implements TableJob {
 
   @Override
   public void start(Executor workers, Runnable onEnd) {
-    submit(
-        workers,
-        onEnd,
-        () -> {
-          started = System.nanoTime();
-          // Tests set the property.
-          long delay = Long.getLong("firn.copy.first-staging-ms", FIRST_STAGING_DELAY.toMillis());
-          stagingDueAt = started + Duration.ofMillis(delay).toNanos();
-          StagedCopy begun = prepare();
-          for (int i = 0; i < begun.ranges().size(); i++) {
-            int range = i;
-            if (!begun.done().get(range)) {
-              submit(workers, onEnd, () -> readRange(range, begun.ranges().get(range)));
-            }
-          }
-          activity()
-              .addExpectedRows(
-                  plan.target().name(),
-                  Math.max(0, snapshot.estimateRows(plan.mapping().source()) - begun.rows()));
-        });
+    ranges.start(workers, onEnd);
   }
 
   @Override
   public boolean hasEnded() {
-    return ended;
+    return ranges.hasEnded();
   }
 
   /** If the source table has lost the definition that was copied, that explains any failure too. */
@@ -190,9 +124,9 @@ public final class CopyJob implements TableJob {
     TableFingerprint copied = plan.mapping().source().fingerprint();
     boolean valid = now.isCopyStillValid(copied);
     needsReread =
-        (spansSnapshots || !valid)
+        (ranges.spansSnapshots() || !valid)
             && plan.resumable()
-            && failure.get() == null
+            && !ranges.hasFailed()
             && StagedCopy.isMendedByRereading(now.diffSince(copied));
     return valid || needsReread ? Optional.empty() : Optional.of(sourceChanged());
   }
@@ -203,21 +137,18 @@ public final class CopyJob implements TableJob {
    */
   @Override
   public Optional<CycleResult> commit() {
-    Throwable failed = failure.get();
-    if (failed != null) {
-      throw ParallelTasks.unchecked(failed);
-    }
+    ranges.throwIfFailed();
     if (numbers.isOutgrown()) {
       return Optional.of(abandonForWiderTypes());
     }
-    if (needsReread && !stageForReread()) {
+    if (needsReread && !ranges.stageForReread()) {
       return Optional.of(sourceChanged());
     }
-    if (!spansSnapshots) {
+    if (!ranges.spansSnapshots()) {
       if (plan.method() == TablePlan.CopyMethod.REPLACE) {
-        writer.replaceWith(load);
+        writer.replaceWith(ranges.load());
       } else if (plan.method() == TablePlan.CopyMethod.APPEND) {
-        writer.append(load);
+        writer.append(ranges.load());
       }
       if (SupportsSnapshotExpiry.hasExpired(snapshot)) {
         LOG.info(
@@ -235,21 +166,14 @@ public final class CopyJob implements TableJob {
         }
       }
       // Comparing the rows may take hours, and an open snapshot keeps the source from vacuuming.
-      snapshotLease.close();
+      ranges.releaseSnapshot();
       ParkTableException.guard(name(), this::commitRows);
       snapshotId = writer.snapshotId();
     }
 
-    activity().committed(plan.target().name(), new RowCounts(rows.sum(), 0, 0, 0, rescued.sum()));
-    LOG.info(
-        String.format(
-            Locale.ROOT,
-            "Copied %s: %,d rows in %.1f s.",
-            plan.target().name(),
-            rows.sum(),
-            (System.nanoTime() - started) / 1e9));
-    if (!spansSnapshots && HiddenValuePurger.isDue(context, plan.target())) {
-      HiddenValuePurger.purge(context.cancelledWhen(() -> failure.get() != null), plan.target());
+    ranges.report();
+    if (!ranges.spansSnapshots() && HiddenValuePurger.isDue(context, plan.target())) {
+      HiddenValuePurger.purge(context.cancelledWhen(ranges::hasFailed), plan.target());
       snapshotId = plan.target().snapshotId();
     }
     return Optional.empty();
@@ -261,7 +185,9 @@ public final class CopyJob implements TableJob {
     Checkpoint.TableEntry entry =
         new Checkpoint.TableEntry(
             plan.target().name(), plan.mapping().state().status(), snapshotId);
-    return spansSnapshots ? Optional.empty() : Optional.of(new Completion(position(), entry, true));
+    return ranges.spansSnapshots()
+        ? Optional.empty()
+        : Optional.of(new Completion(position(), entry, true));
   }
 
   private CycleResult sourceChanged() {
@@ -271,29 +197,16 @@ public final class CopyJob implements TableJob {
   /** Cancels its reads. This closes the snapshot, so it cancels the other copies that share it. */
   @Override
   public void cancel() {
-    failure.compareAndSet(null, new CancellationException());
+    ranges.cancel();
     secondReader.cancel();
     snapshot.close();
   }
 
   @Override
   public void close() {
-    try (snapshotLease;
-        writer;
-        load) {
-      activity().copyEnded(plan.target().name());
+    try (writer) {
+      ranges.close();
     }
-  }
-
-  private synchronized boolean stageForReread() {
-    spansSnapshots = true;
-    return stage(progress.withFingerprint(plan.mapping().source().fingerprint()));
-  }
-
-  private boolean stage(StagedCopy state) {
-    context.requireNotOvertaken();
-    return writer.stage(
-        load, new CommitInfo(CommitInfo.Kind.COPY, position().text(), state.toJson()));
   }
 
   private void commitRows() {
@@ -328,166 +241,5 @@ public final class CopyJob implements TableJob {
         plan.target().name(),
         numbers.outgrownColumnNames());
     return context.storeDigits(numbers, plan.target());
-  }
-
-  private PipelineActivity activity() {
-    return context.control().activity();
-  }
-
-  private synchronized StagedCopy prepare() {
-    if (plan.staged().isPresent()) {
-      LOG.info(
-          "Going on with the copy of {}: {} of {} ranges are done.",
-          plan.target().name(),
-          progress.done().cardinality(),
-          progress.ranges().size());
-      return progress;
-    }
-    writer.discardStagedLoad();
-    if (plan.method() == TablePlan.CopyMethod.DELETE_AND_MERGE) {
-      ParkTableException.guard(name(), () -> writer.truncate());
-    } else if (plan.method() == TablePlan.CopyMethod.MERGE && plan.target().state().hasContent()) {
-      ParkTableException.guard(name(), writer::replaceOwnRows);
-    } else if (plan.method() == TablePlan.CopyMethod.APPEND) {
-      writer.markGap();
-    }
-    if (!context.rule(name()).writeMode().events().contains(RowEventType.READ)) {
-      return progress;
-    }
-    progress =
-        StagedCopy.begin(
-            plan.mapping(), position(), snapshot.split(plan.mapping().source(), rangeCount()));
-    return progress;
-  }
-
-  /** Enough ranges to keep every worker busy to the end, but few enough to make large files. */
-  private int rangeCount() {
-    // Tests set the property, to have several ranges without a large table.
-    long rangeBytes = Long.getLong("firn.copy.range-bytes", SMALL_RANGE_BYTES);
-    int workers = context.settings().copy().workers();
-    long small = (plan.bytes() + rangeBytes - 1) / rangeBytes;
-    long count =
-        Math.min(
-            Math.min(small, MAX_RANGES), Math.max(8L * workers, plan.bytes() / LARGE_RANGE_BYTES));
-    return (int) (count < workers ? Math.max(1, count) : count - count % workers);
-  }
-
-  private void submit(Executor workers, Runnable onEnd, Runnable step) {
-    unfinishedTasks.incrementAndGet();
-    workers.execute(
-        () -> {
-          try {
-            if (failure.get() == null) {
-              step.run();
-            }
-          } catch (RuntimeException | Error e) {
-            failure.compareAndSet(null, e);
-          } finally {
-            if (unfinishedTasks.decrementAndGet() == 0) {
-              end(onEnd);
-            }
-          }
-        });
-  }
-
-  /**
-   * A copy that is cut short stages the ranges that still wait, so that they are not read again.
-   */
-  private void end(Runnable onEnd) {
-    try {
-      if (plan.resumable() && load.hasWaitingRows() && !numbers.isOutgrown()) {
-        stage(progress);
-      }
-    } catch (RuntimeException e) {
-      failure.compareAndSet(null, e);
-      LOG.info(
-          "The last ranges of {} were not staged, and will be read again: {}.",
-          plan.target().name(),
-          Failures.describe(e));
-    } finally {
-      ended = true;
-      onEnd.run();
-    }
-  }
-
-  private void heartbeat() {
-    if (context.control().isGracePeriodOver() || (failure.get() != null && !plan.resumable())) {
-      throw new CancellationException();
-    }
-    activity().health().progressed();
-  }
-
-  private void readRange(int range, RowCondition condition) {
-    LongAdder rangeRows = new LongAdder();
-    try (BulkLoad.Part part = load.newPart()) {
-      context.read(
-          snapshot,
-          numbers.isOutgrown() ? numbers.numbersAndKey() : plan.mapping().projection(),
-          condition,
-          writer::newBatch,
-          batch -> {
-            rangeRows.add(batch.size());
-            return write(batch, part);
-          });
-      finishRange(part, range, rangeRows.sum());
-    }
-  }
-
-  /**
-   * Under one lock, so that the staged files are exactly those of the ranges that are marked as
-   * done.
-   */
-  private synchronized void finishRange(BulkLoad.Part part, int range, long rangeRows) {
-    if (numbers.isOutgrown()) {
-      context.storeDigits(numbers, plan.target());
-      return;
-    }
-    part.finish();
-    progress = progress.withDone(range, rangeRows, snapshot.position());
-    boolean expired = SupportsSnapshotExpiry.hasExpired(snapshot);
-    boolean mustFlush = progress.isComplete() || load.isFull();
-    boolean due =
-        mustFlush
-            || !load.hasWaitingRows()
-            || (expired && !spansSnapshots)
-            || System.nanoTime() - stagingDueAt >= 0;
-    if (due && plan.resumable() && (spansSnapshots || expired || !progress.isComplete())) {
-      boolean staged = stage(progress);
-      stagingDueAt = System.nanoTime() + MAX_STAGING_DELAY.toNanos();
-      snapshotLease.setResumable(staged);
-      if (staged && expired && !spansSnapshots) {
-        LOG.info(
-            "The copy of {} has outlasted its snapshot, and will be completed from the log.",
-            plan.target().name());
-        spansSnapshots = true;
-      }
-    }
-    if (mustFlush) {
-      load.flush();
-    }
-  }
-
-  private ChangeBatch write(ChangeBatch batch, BulkLoad.Part part) {
-    if (failure.get() != null) {
-      throw new CancellationException();
-    }
-    if (!numbers.fits(batch)) {
-      // The copy will start over. It reads on only to learn all the digits that it needs.
-      batch.clear();
-      return batch;
-    }
-    rows.add(batch.size());
-    rescued.add(batch.rescuedValues());
-    activity().addRowsRead(plan.target().name(), batch.size());
-    if (plan.method() == TablePlan.CopyMethod.REPLACE
-        || plan.method() == TablePlan.CopyMethod.APPEND) {
-      part.write(batch);
-      batch.clear();
-      return batch;
-    }
-    synchronized (this) {
-      ParkTableException.guard(name(), () -> writer.apply(batch));
-    }
-    return writer.newBatch();
   }
 }
