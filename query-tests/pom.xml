@@ -67,7 +67,7 @@
       <scope>test</scope>
     </dependency>
     <dependency>
-      <!-- Only orders the build: ArchitectureTest reads its classes. -->
+      <!-- For its REST catalog, and ArchitectureTest reads its classes. -->
       <groupId>dev.firn</groupId>
       <artifactId>firn-benchmarks</artifactId>
       <version>${project.version}</version>

@@ -2,10 +2,8 @@ package dev.firn.query;
 
 import static java.util.stream.Collectors.joining;
 
-import dev.firn.catalog.storage.LocalFileIO;
-import java.net.InetSocketAddress;
+import dev.firn.benchmarks.cloud.ReferenceCatalog;
 import java.nio.file.Path;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -20,6 +18,7 @@ import org.apache.iceberg.MetadataUpdate;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableMetadataParser;
+import org.apache.iceberg.catalog.Catalog;
 import org.apache.iceberg.catalog.Namespace;
 import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.exceptions.RESTException;
@@ -27,16 +26,12 @@ import org.apache.iceberg.jdbc.JdbcCatalog;
 import org.apache.iceberg.rest.HTTPHeaders;
 import org.apache.iceberg.rest.HTTPRequest;
 import org.apache.iceberg.rest.RESTCatalogAdapter;
-import org.apache.iceberg.rest.RESTCatalogServlet;
 import org.apache.iceberg.rest.RESTResponse;
 import org.apache.iceberg.rest.credentials.ImmutableCredential;
 import org.apache.iceberg.rest.requests.UpdateTableRequest;
 import org.apache.iceberg.rest.responses.ErrorResponse;
 import org.apache.iceberg.rest.responses.LoadTableResponse;
 import org.apache.iceberg.rest.responses.OAuthTokenResponse;
-import org.eclipse.jetty.ee10.servlet.ServletContextHandler;
-import org.eclipse.jetty.ee10.servlet.ServletHolder;
-import org.eclipse.jetty.server.Server;
 
 /**
  * Iceberg's reference REST catalog on loopback. It asks for an OAuth token, and vends credentials
@@ -47,7 +42,7 @@ final class RestCatalogServer implements AutoCloseable {
   static final String TOKEN = "the-issued-token";
 
   private final JdbcCatalog backend;
-  private final Server jetty = new Server(new InetSocketAddress("127.0.0.1", 0));
+  private final ReferenceCatalog server;
   private final Queue<String> requests = new ConcurrentLinkedQueue<>();
   private volatile Map<String, String> vended = Map.of();
   private volatile ToIntFunction<String> failBefore = request -> 0;
@@ -59,29 +54,12 @@ final class RestCatalogServer implements AutoCloseable {
 
   /** The properties name a warehouse, and how the server itself reaches it. */
   RestCatalogServer(Path folder, Map<String, String> storage) {
-    Map<String, String> properties = new HashMap<>(storage);
-    properties.put(
-        "uri", "jdbc:sqlite:" + folder.resolve("rest.db") + "?busy_timeout=30000&synchronous=OFF");
-    properties.put("jdbc.schema-version", "V1");
-    properties.put(
-        "io-impl",
-        storage.get("warehouse").startsWith("s3:")
-            ? "org.apache.iceberg.aws.s3.S3FileIO"
-            : LocalFileIO.class.getName());
-    backend = new JdbcCatalog();
-    backend.initialize("backend", properties);
-    ServletContextHandler context = new ServletContextHandler();
-    context.addServlet(new ServletHolder(new RESTCatalogServlet(new Adapter())), "/*");
-    jetty.setHandler(context);
-    try {
-      jetty.start();
-    } catch (Exception e) {
-      throw new IllegalStateException("Cannot start the REST catalog", e);
-    }
+    server = new ReferenceCatalog(folder.resolve("rest.db"), storage, Adapter::new);
+    backend = server.backend();
   }
 
   String uri() {
-    return "http://127.0.0.1:" + jetty.getURI().getPort();
+    return "http://127.0.0.1:" + server.port();
   }
 
   void vend(Map<String, String> credentials) {
@@ -131,16 +109,12 @@ final class RestCatalogServer implements AutoCloseable {
 
   @Override
   public void close() {
-    try (backend) {
-      jetty.stop();
-    } catch (Exception e) {
-      throw new IllegalStateException("Cannot stop the REST catalog", e);
-    }
+    server.close();
   }
 
   private final class Adapter extends RESTCatalogAdapter {
-    Adapter() {
-      super(backend);
+    Adapter(Catalog tables) {
+      super(tables);
     }
 
     @Override

@@ -6,6 +6,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.Map;
+import org.apache.iceberg.rest.RESTCatalogAdapter;
 
 /**
  * A REST catalog and an S3 service on loopback, each behind a delay, with their traffic counted.
@@ -23,7 +24,9 @@ public final class CloudLake implements AutoCloseable {
     this.store = new MeteredRelay(s3.port(), delay);
     // The delay before the catalog stands for all of its work.
     this.catalogsOwn = new MeteredRelay(s3.port(), Duration.ZERO);
-    this.catalog = new ReferenceCatalog(folder.resolve("catalog.db"), storage(catalogsOwn));
+    this.catalog =
+        new ReferenceCatalog(
+            folder.resolve("catalog.db"), storage(catalogsOwn), RESTCatalogAdapter::new);
     this.catalogRelay = new MeteredRelay(catalog.port(), delay);
   }
 
