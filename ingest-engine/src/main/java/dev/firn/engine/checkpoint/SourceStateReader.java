@@ -26,6 +26,9 @@ import org.apache.iceberg.catalog.TableIdentifier;
 
 /** Reads what the lake has stored for a source. */
 public final class SourceStateReader {
+  /** A source's state, with the checkpoint and then the tables that were loaded for it. */
+  record Reading(SourceState state, Optional<Checkpoint> checkpoint, List<LakeTable> tables) {}
+
   private SourceStateReader() {}
 
   /** Only what the checkpoint has, so that no table is loaded. */
@@ -43,47 +46,54 @@ public final class SourceStateReader {
       return SourceState.EMPTY;
     }
     try (Lake lake = lakes.get()) {
-      Optional<Checkpoint> last = CheckpointTable.last(lake, settings.name());
-      Map<TableName, TableFingerprint> fingerprints = new HashMap<>();
-      Map<TableName, List<SourcePosition>> positions = new HashMap<>();
-      Map<TableName, TableFingerprint> staged = new HashMap<>();
-      LakeTableResolver resolver =
-          ParkedTables.leaveOutFormer(new LakeTableResolver(lake, settings), () -> last);
-      Set<TableIdentifier> unloadable = new HashSet<>();
-      List<String> checkpointed = last.map(Checkpoint::tableNames).orElse(List.of());
-      Runnable requireLake = () -> CheckpointTable.table(lake, settings.name());
-      for (LakeTable table : loadTables(resolver, checkpointed, unloadable, requireLake)) {
-        TableState state = table.state();
-        if (!state.fingerprint().isEmpty()) {
-          fingerprints.put(table.source(), state.fingerprint());
-        }
-        StagedCopy.of(table.table(), settings.name())
-            .map(copy -> copy.growth().fingerprint())
-            .filter(fingerprint -> !fingerprint.isEmpty())
-            .ifPresent(fingerprint -> staged.put(table.source(), fingerprint));
-        boolean stale =
-            last.flatMap(checkpoint -> checkpoint.absenceOf(table.name()))
-                .filter(absence -> absence.isStale(table))
-                .isPresent();
-        if (state.status() == TableState.Status.LIVE && !stale) {
-          List<SourcePosition> known = new ArrayList<>();
-          table.position().ifPresent(known::add);
-          last.flatMap(checkpoint -> checkpoint.positionOf(table.name())).ifPresent(known::add);
-          positions.put(table.source(), known);
-        }
-      }
-      unloadable.addAll(resolver.leftOut().keySet());
-      LakeTableNames names = new LakeTableNames(settings);
-      return new SourceState(
-          last.map(Checkpoint::position),
-          last.map(Checkpoint::note).orElse(SourceNote.NONE),
-          fingerprints,
-          positions,
-          staged,
-          source ->
-              !fingerprints.containsKey(source)
-                  && unloadable.stream().anyMatch(id -> names.mayStandFor(id, source)));
+      return read(settings, lake).state();
     }
+  }
+
+  static Reading read(PipelineSettings settings, Lake lake) {
+    Optional<Checkpoint> last = CheckpointTable.last(lake, settings.name());
+    Map<TableName, TableFingerprint> fingerprints = new HashMap<>();
+    Map<TableName, List<SourcePosition>> positions = new HashMap<>();
+    Map<TableName, TableFingerprint> staged = new HashMap<>();
+    LakeTableResolver resolver =
+        ParkedTables.leaveOutFormer(new LakeTableResolver(lake, settings), () -> last);
+    Set<TableIdentifier> unloadable = new HashSet<>();
+    List<String> checkpointed = last.map(Checkpoint::tableNames).orElse(List.of());
+    Runnable requireLake = () -> CheckpointTable.table(lake, settings.name());
+    List<LakeTable> tables = loadTables(resolver, checkpointed, unloadable, requireLake);
+    for (LakeTable table : tables) {
+      TableState state = table.state();
+      if (!state.fingerprint().isEmpty()) {
+        fingerprints.put(table.source(), state.fingerprint());
+      }
+      StagedCopy.of(table.table(), settings.name())
+          .map(copy -> copy.growth().fingerprint())
+          .filter(fingerprint -> !fingerprint.isEmpty())
+          .ifPresent(fingerprint -> staged.put(table.source(), fingerprint));
+      boolean stale =
+          last.flatMap(checkpoint -> checkpoint.absenceOf(table.name()))
+              .filter(absence -> absence.isStale(table))
+              .isPresent();
+      if (state.status() == TableState.Status.LIVE && !stale) {
+        List<SourcePosition> known = new ArrayList<>();
+        table.position().ifPresent(known::add);
+        last.flatMap(checkpoint -> checkpoint.positionOf(table.name())).ifPresent(known::add);
+        positions.put(table.source(), known);
+      }
+    }
+    unloadable.addAll(resolver.leftOut().keySet());
+    LakeTableNames names = new LakeTableNames(settings);
+    SourceState stored =
+        new SourceState(
+            last.map(Checkpoint::position),
+            last.map(Checkpoint::note).orElse(SourceNote.NONE),
+            fingerprints,
+            positions,
+            staged,
+            source ->
+                !fingerprints.containsKey(source)
+                    && unloadable.stream().anyMatch(id -> names.mayStandFor(id, source)));
+    return new Reading(stored, last, tables);
   }
 
   /**

@@ -45,6 +45,7 @@ final class IdleTables {
   private final Duration maxAge;
   private final AbsentTables absent;
   private final SessionTasks tasks;
+  private final List<LakeTable> preloaded = new ArrayList<>();
   private final List<TableApplier> streamed = new ArrayList<>();
   private final Map<String, IdleTable> kept = new HashMap<>();
   private final Map<String, IdleTable> taken = new HashMap<>();
@@ -53,6 +54,11 @@ final class IdleTables {
     this.maxAge = maxAge;
     this.absent = absent;
     this.tasks = tasks;
+  }
+
+  /** Takes tables that have just been loaded, for the session's first cycle. */
+  void addPreloaded(List<LakeTable> tables) {
+    preloaded.addAll(tables);
   }
 
   /** The tables that a new cycle may use as they are, given the source's present tables. */
@@ -78,7 +84,10 @@ final class IdleTables {
           }
         });
     kept.clear();
-    return taken.values().stream().map(IdleTable::target).toList();
+    List<LakeTable> reusable = new ArrayList<>(preloaded);
+    preloaded.clear();
+    taken.values().forEach(idle -> reusable.add(idle.target));
+    return reusable;
   }
 
   /** Takes note of a cycle's new appliers, and tells those of reused tables how old these are. */

@@ -11,6 +11,7 @@ import dev.firn.engine.admin.PreflightCheck;
 import dev.firn.engine.admin.TableStatusReader;
 import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.engine.checkpoint.LogGapDetector;
+import dev.firn.engine.checkpoint.SessionLake;
 import dev.firn.engine.checkpoint.SourceStateReader;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.context.PipelineContext;
@@ -28,7 +29,6 @@ import dev.firn.engine.verify.LakeVerifier;
 import dev.firn.engine.verify.VerifyResult;
 import dev.firn.source.CheckFinding;
 import dev.firn.source.Source;
-import dev.firn.source.SourceMonitor;
 import dev.firn.source.ability.SupportsLogRetention;
 import dev.firn.source.ability.SupportsReplay;
 import dev.firn.source.ability.SupportsServerLock;
@@ -65,7 +65,7 @@ public final class IngestEngine {
   private final Supplier<Source> sources;
 
   /** Only a session's source reports waits and progress; one that reads the status must not. */
-  private final Supplier<Source> sessionSources;
+  private final Function<SessionLake, Source> sessionSources;
 
   /** For a look at the log alone, which needs none of the tables' stored state. */
   private final Supplier<Source> logSources;
@@ -90,8 +90,9 @@ public final class IngestEngine {
     this.statusReader = new TableStatusReader(lakes);
     this.logSources =
         () -> control.settings().connect(() -> SourceStateReader.readCheckpoint(settings, lakes));
-    this.sources = () -> connect(SourceMonitor.NONE);
-    this.sessionSources = () -> connect(control.activity().sourceMonitor());
+    this.sources = () -> control.settings().connect(() -> SourceStateReader.read(settings, lakes));
+    this.sessionSources =
+        lake -> control.settings().connect(lake::readState, control.activity().sourceMonitor());
   }
 
   /** Each supplier is asked once for every attempt, and what it returns is closed afterwards. */
@@ -99,7 +100,7 @@ public final class IngestEngine {
     this.settings = settings;
     this.lakes = lakes;
     this.sources = sources;
-    this.sessionSources = sources;
+    this.sessionSources = unused -> sources.get();
     this.logSources = sources;
     this.statusReader = new TableStatusReader(lakes);
     this.control = new PipelineControl(settings);
@@ -239,10 +240,6 @@ public final class IngestEngine {
     return withExplainedFailures(() -> statusReader.read(control.settings()));
   }
 
-  private Source connect(SourceMonitor monitor) {
-    return control.settings().connect(() -> SourceStateReader.read(settings, lakes), monitor);
-  }
-
   /** Has the service carry an operation out, or does it here if there is none. */
   private <T> T carryOut(Operation<T> operation) {
     while (true) {
@@ -363,10 +360,11 @@ public final class IngestEngine {
     return withExplainedFailures(
         () -> {
           control.activity().sessionStarting();
-          try (Source source = sessionSources.get();
+          try (SessionLake sessionLake = new SessionLake(settings, lakes);
+              Source source = sessionSources.apply(sessionLake);
               LockChallenge.Answers unused = lock(source)) {
             Optional<Source.LogState> log = source.logState();
-            try (Lake lake = lakes.get();
+            try (Lake lake = sessionLake.take();
                 BufferAllocator allocator = new RootAllocator(PipelineContext.MAX_OFF_HEAP_BYTES)) {
               if (lake instanceof OpenLake open) {
                 open.usage().setListener(control.activity().health()::lakeUsed);
@@ -385,7 +383,7 @@ public final class IngestEngine {
                       source,
                       () -> {
                         try (PipelineSession session = new PipelineSession(context, goal)) {
-                          return session.execute();
+                          return session.execute(sessionLake);
                         }
                       });
               if (service == null && active.publish().isPresent()) {

@@ -4,6 +4,7 @@ import dev.firn.catalog.FirnException;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.engine.checkpoint.LogGapDetector;
+import dev.firn.engine.checkpoint.SessionLake;
 import dev.firn.engine.config.MaintenanceSettings;
 import dev.firn.engine.context.CycleResult;
 import dev.firn.engine.context.CycleResult.Finished;
@@ -87,7 +88,8 @@ final class PipelineSession implements AutoCloseable {
     this.checkpoints = state.checkpoints();
   }
 
-  SessionOutcome execute() {
+  SessionOutcome execute(SessionLake lake) {
+    state.idleTables().addPreloaded(lake.takeTables(checkpoints.last(), source));
     PipelineControl control = context.control();
     PipelineActivity activity = control.activity();
     Instant started = Instant.now();
