@@ -24,6 +24,7 @@
     <module>sources/kafka</module>
     <module>sources/mongodb</module>
     <module>ingest-engine</module>
+    <module>trino-plugin</module>
     <module>cli</module>
     <module>flink-sink</module>
     <module>intent-producer</module>

@@ -20,6 +20,26 @@
       <groupId>dev.firn</groupId>
       <artifactId>firn-ingest-engine</artifactId>
     </dependency>
+    <!-- Only orders the build: the distribution ships its jar, outside lib. -->
+    <dependency>
+      <groupId>dev.firn</groupId>
+      <artifactId>firn-trino-plugin</artifactId>
+      <version>${project.version}</version>
+      <type>pom</type>
+      <scope>provided</scope>
+      <exclusions>
+        <exclusion>
+          <groupId>*</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+    <!-- The plugin needs it, and gets its libraries from lib. -->
+    <dependency>
+      <groupId>com.fasterxml.jackson.module</groupId>
+      <artifactId>jackson-module-blackbird</artifactId>
+      <scope>runtime</scope>
+    </dependency>
     <dependency>
       <groupId>info.picocli</groupId>
       <artifactId>picocli</artifactId>

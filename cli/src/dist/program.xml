@@ -15,6 +15,17 @@
       <outputDirectory>lib</outputDirectory>
     </file>
   </files>
+  <!-- A set, because a build without JDK 25 has no such jar. -->
+  <fileSets>
+    <fileSet>
+      <directory>${project.basedir}/../trino-plugin/target</directory>
+      <outputDirectory>trino</outputDirectory>
+      <includes>
+        <include>firn-trino-plugin.jar</include>
+      </includes>
+      <fileMode>0644</fileMode>
+    </fileSet>
+  </fileSets>
   <dependencySets>
     <dependencySet>
       <outputDirectory>lib</outputDirectory>

@@ -115,6 +115,27 @@ class ArchiveIT {
         .isEqualTo("--snapshot-only\n");
   }
 
+  @Test
+  void copiesTheTrinoPluginInPlaceOfAnEarlierOne() throws Exception {
+    new Launcher(folder).writePipeline("shop", "postgresql://127.0.0.1:1/unused", "", "");
+    Path plugin = Files.createDirectories(folder.resolve("plugin/firn"));
+    Files.createFile(plugin.resolve("iceberg-core-0.1.jar"));
+    ExternalProgram install =
+        new ExternalProgram(folder, firn, "trino-config", "--plugin-dir", "plugin");
+
+    assertThat(install.run().exited(2).err()).contains("not Firn's plugin");
+    Files.createFile(plugin.resolve("firn-trino-plugin.jar"));
+
+    assertThat(install.run().exited(0).out())
+        .contains("connector.name=firn", "firn.iceberg-catalog=shop", "--add-opens");
+    assertThat(plugin.resolve("firn-trino-plugin.jar"))
+        .hasSameBinaryContentAs(home.resolve("trino/firn-trino-plugin.jar"));
+    assertThat(plugin.toFile().list())
+        .anyMatch(name -> name.startsWith("firn-change-feed"))
+        .doesNotContain("iceberg-core-0.1.jar", "firn.jar")
+        .noneMatch(name -> name.startsWith("slf4j-simple"));
+  }
+
   /** The class-data archive is made only on request. */
   private void assertPrepared(ExternalProgram job) throws Exception {
     assertQuiet(job.with("FIRN_OPTS", "-Xlog:class+load:file=classes.log").run());

@@ -40,22 +40,64 @@ public final class LocalTrino implements AutoCloseable {
    * and small queries; to time queries, use {@link #startForBenchmarks}.
    */
   public static LocalTrino start() {
-    return start(List.of("-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256m"));
+    return builder().start();
   }
 
   /** Like {@link #start}, but compiles as a production Trino does, and has a heap of 6 GB. */
   public static LocalTrino startForBenchmarks() {
-    return start(List.of("-XX:ReservedCodeCacheSize=512m", "-Xmx6g"));
+    return builder().forBenchmarks().start();
   }
 
-  private static LocalTrino start(List<String> jvmFlags) {
+  public static Builder builder() {
+    return new Builder();
+  }
+
+  /** A Trino with more than {@link #start} gives. */
+  public static final class Builder {
+    private List<String> jvmFlags =
+        List.of("-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256m");
+    private List<Path> firnPlugin = List.of();
+    private String accessRules = "";
+
+    private Builder() {}
+
+    /** See {@link #startForBenchmarks}. */
+    public Builder forBenchmarks() {
+      jvmFlags = List.of("-XX:ReservedCodeCacheSize=512m", "-Xmx6g");
+      return this;
+    }
+
+    /** Loads Firn's plugin from these jars and folders of classes. */
+    public Builder firnPlugin(List<Path> classPath) {
+      firnPlugin = List.copyOf(classPath);
+      return this;
+    }
+
+    /** Turns on Trino's file-based system access control, with these rules in JSON. */
+    public Builder accessRules(String json) {
+      accessRules = json;
+      return this;
+    }
+
+    public LocalTrino start() {
+      return LocalTrino.start(this);
+    }
+  }
+
+  private static LocalTrino start(Builder options) {
     Path jdk = jdk();
     return ServerFolder.startIn(
         "trino",
         workspace -> {
           var trino = new LocalTrino(workspace, Loopback.freePort());
           ProcessBuilder java =
-              TrinoInstallation.install(workspace.folder(), jdk, trino.port, jvmFlags);
+              TrinoInstallation.install(workspace.folder(), jdk, trino.port, options.jvmFlags);
+          if (!options.firnPlugin.isEmpty()) {
+            TrinoInstallation.addPlugin(workspace.folder(), "firn", options.firnPlugin);
+          }
+          if (!options.accessRules.isEmpty()) {
+            TrinoInstallation.addAccessRules(workspace.folder(), options.accessRules);
+          }
           ServerProcess server = workspace.launch("Trino", java, "KILL");
           server.await(START_LIMIT, () -> server.log().contains("SERVER STARTED"));
           server.await(START_LIMIT, trino::runsQueries);
@@ -74,7 +116,16 @@ public final class LocalTrino implements AutoCloseable {
 
   /** A URL that needs no further properties: it names the user, and UTC as the session's zone. */
   public String jdbcUrl() {
-    return "jdbc:trino://" + Loopback.HOST + ":" + port + "?user=firn&timezone=UTC";
+    return jdbcUrl("firn");
+  }
+
+  private String jdbcUrl(String user) {
+    return "jdbc:trino://" + Loopback.HOST + ":" + port + "?user=" + user + "&timezone=UTC";
+  }
+
+  /** A session of another user. Nobody needs a password. */
+  public Connection connect(String user) throws SQLException {
+    return DriverManager.getConnection(jdbcUrl(user));
   }
 
   public Connection connect() throws SQLException {

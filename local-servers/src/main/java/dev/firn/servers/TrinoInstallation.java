@@ -13,6 +13,9 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.jar.Attributes;
+import java.util.jar.JarOutputStream;
+import java.util.jar.Manifest;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipOutputStream;
 
@@ -32,6 +35,7 @@ final class TrinoInstallation {
           "-XX:-UsePerfData",
           "-Djava.io.tmpdir=tmp",
           "--add-modules=jdk.incubator.vector",
+          "--add-opens=java.base/java.nio=ALL-UNNAMED",
           "--enable-native-access=ALL-UNNAMED",
           "--sun-misc-unsafe-memory-access=allow",
           "-Djdk.attach.allowAttachSelf=true",
@@ -98,6 +102,27 @@ final class TrinoInstallation {
                 .collect(joining(File.pathSeparator, "main.jar" + File.pathSeparator, "")));
     command.environment().put("AWS_EC2_METADATA_DISABLED", "true");
     return command;
+  }
+
+  /** Trino takes only jars from a plugin's folder, so one jar's manifest names the class path. */
+  static void addPlugin(Path folder, String name, List<Path> classPath) throws IOException {
+    var manifest = new Manifest();
+    manifest.getMainAttributes().put(Attributes.Name.MANIFEST_VERSION, "1.0");
+    manifest
+        .getMainAttributes()
+        .put(
+            Attributes.Name.CLASS_PATH,
+            classPath.stream().map(entry -> entry.toUri().toASCIIString()).collect(joining(" ")));
+    Path plugin = Files.createDirectory(folder.resolve("plugin").resolve(name));
+    new JarOutputStream(Files.newOutputStream(plugin.resolve("classpath.jar")), manifest).close();
+  }
+
+  static void addAccessRules(Path folder, String json) throws IOException {
+    Path etc = Files.createDirectories(folder.resolve("etc"));
+    Files.writeString(etc.resolve("rules.json"), json);
+    Files.writeString(
+        etc.resolve("access-control.properties"),
+        "access-control.name=file\nsecurity.config-file=etc/rules.json\n");
   }
 
   private static List<Path> jars() throws IOException {

@@ -50,6 +50,7 @@ class ArchitectureTest {
           new Module("sources/kafka", "kafka", "catalog", "columnar", "source", "events"),
           new Module("sources/mongodb", "mongodb", "catalog", "columnar", "source", "events"),
           new Module("ingest-engine", "engine", "catalog", "columnar", "writer", "feed", "source"),
+          new Module("trino-plugin", "trino", "catalog", "columnar", "feed"),
           new Module("cli", "cli", "catalog", "columnar", "writer", "feed", "source", "engine"),
           new Module(
               "flink-sink",

@@ -3,6 +3,7 @@ package dev.firn.query;
 import dev.firn.catalog.Lake;
 import dev.firn.catalog.address.LakeAddress;
 import dev.firn.catalog.embedded.EmbeddedLake;
+import dev.firn.catalog.remote.PluginCatalogProperties;
 import dev.firn.catalog.remote.RemoteLake;
 import dev.firn.catalog.table.CommittedPosition;
 import java.nio.file.Path;
@@ -29,6 +30,7 @@ import org.apache.iceberg.util.SnapshotUtil;
 final class LakeView implements AutoCloseable {
   private final Path folder;
   private final String catalog;
+  private final List<String> otherCatalogs = new ArrayList<>();
   private LakeAddress address;
   private Map<String, String> variables = Map.of();
   private Lake lake;
@@ -50,6 +52,11 @@ final class LakeView implements AutoCloseable {
                     key ->
                         "${ENV:LAKE_" + key.toUpperCase(Locale.ROOT).replaceAll("\\W", "_") + "}",
                     properties::get));
+  }
+
+  /** The name of its Iceberg catalog in Trino. */
+  String catalog() {
+    return catalog;
   }
 
   Path folder() {
@@ -147,10 +154,36 @@ final class LakeView implements AutoCloseable {
     return session;
   }
 
+  /**
+   * Adds a catalog of Firn's plugin over this lake's Iceberg catalog, and returns its name.
+   *
+   * @param changes properties beside those that {@code trino-config} prints, or in their place
+   */
+  String pluginCatalog(String pipeline, Map<String, String> changes) {
+    return addCatalog(PluginCatalogProperties.of(address, pipeline, catalog), changes);
+  }
+
+  /** Adds another Iceberg catalog for this lake, and returns its name. */
+  String icebergCatalog(Map<String, String> changes) {
+    return addCatalog(address.trinoProperties(), changes);
+  }
+
+  private synchronized String addCatalog(Map<String, String> printed, Map<String, String> changes) {
+    session();
+    Map<String, String> properties = new HashMap<>(printed);
+    properties.replaceAll((key, value) -> variables.getOrDefault(value, value));
+    properties.putAll(changes);
+    String name = catalog + "_" + properties.get("connector.name") + otherCatalogs.size();
+    SharedServers.trino().addCatalog(name, properties);
+    otherCatalogs.add(name);
+    return name;
+  }
+
   @Override
   public synchronized void close() throws SQLException {
     if (session != null) {
       session.close();
+      otherCatalogs.forEach(SharedServers.trino()::dropCatalog);
       SharedServers.trino().dropCatalog(catalog);
     }
     if (lake != null) {

@@ -7,7 +7,14 @@ import dev.firn.servers.LocalPostgres;
 import dev.firn.servers.LocalS3;
 import dev.firn.servers.LocalServer;
 import dev.firn.servers.LocalTrino;
+import java.io.File;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
@@ -16,7 +23,7 @@ import java.util.function.Supplier;
 /** The servers that all tests share. Each starts when first needed, and ends with the JVM. */
 final class SharedServers {
   private static final CompletableFuture<LocalTrino> TRINO =
-      CompletableFuture.supplyAsync(LocalTrino::start, task -> new Thread(task).start());
+      CompletableFuture.supplyAsync(SharedServers::startTrino, task -> new Thread(task).start());
   private static final Map<Integer, LocalPostgres> BY_VERSION = new ConcurrentHashMap<>();
   private static final Map<String, LocalServer> OTHERS = new HashMap<>();
   private static LocalPostgres postgres;
@@ -57,6 +64,24 @@ final class SharedServers {
   /** A test that stops it resumes it, whatever happens. */
   static LocalKafka kafka() {
     return (LocalKafka) shared("kafka", LocalKafka::start);
+  }
+
+  /** With the plugin as the build has compiled it, and with rules that restrict a few users. */
+  private static LocalTrino startTrino() {
+    try {
+      Path target = Path.of("../trino-plugin/target").toAbsolutePath().normalize();
+      List<Path> plugin = new ArrayList<>(List.of(target.resolve("classes")));
+      for (String entry :
+          Files.readString(target.resolve("plugin.classpath")).strip().split(File.pathSeparator)) {
+        plugin.add(Path.of(entry));
+      }
+      return LocalTrino.builder()
+          .firnPlugin(plugin)
+          .accessRules(Files.readString(Path.of("src/test/resources/trino-rules.json")))
+          .start();
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
   }
 
   /** Skips the calling test on a machine that cannot have the server. */

@@ -28,7 +28,7 @@ import org.apache.iceberg.jdbc.JdbcClientPool;
 
 /** A SQLite catalog in a folder, beside its tables. */
 public record EmbeddedLake(Path path) implements LakeAddress {
-  private static final String CATALOG_NAME = "firn";
+  public static final String CATALOG_NAME = "firn";
   private static final String CATALOG_FILE = "catalog.db";
 
   @Override
@@ -125,8 +125,12 @@ public record EmbeddedLake(Path path) implements LakeAddress {
     return path.toString();
   }
 
+  public Path catalogFile() {
+    return path.toAbsolutePath().normalize().resolve(CATALOG_FILE);
+  }
+
   private String catalogUri() {
-    Path file = path.toAbsolutePath().normalize().resolve(CATALOG_FILE);
+    Path file = catalogFile();
     // The driver would take a question mark in a bare path for the start of its options.
     String name = file.toString().contains("?") ? file.toUri().toString() : file.toString();
     // Write-ahead logging lets Trino read the catalog while a commit is under way.

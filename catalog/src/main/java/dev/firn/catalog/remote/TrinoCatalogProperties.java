@@ -140,7 +140,12 @@ final class TrinoCatalogProperties {
     String value = requireNonNull(iceberg.get(key));
     return SecretRedactor.isSecret(key)
             || (key.endsWith("uri") && SecretRedactor.containsSecret(value))
-        ? "${ENV:LAKE_" + key.toUpperCase(Locale.ROOT).replaceAll("\\W", "_") + "}"
+        ? variable(key)
         : value;
+  }
+
+  /** Stands for a property's value, which Trino then takes from its environment. */
+  static String variable(String key) {
+    return "${ENV:LAKE_" + key.toUpperCase(Locale.ROOT).replaceAll("\\W", "_") + "}";
   }
 }

@@ -2,13 +2,16 @@ package dev.firn.servers;
 
 import dev.firn.servers.process.LocalServerException;
 
-/** Says what to install if Trino has no JDK. The firn script compiles it ahead of the build. */
+/**
+ * Prints the home of Trino's JDK, or says what to install. The firn script and the plugin's build
+ * compile it ahead of this module.
+ */
 final class FindTrinoJdk {
   private FindTrinoJdk() {}
 
   public static void main(String[] arguments) {
     try {
-      TrinoJdk.onThisMachine().home();
+      System.out.println(TrinoJdk.onThisMachine().home());
     } catch (LocalServerException e) {
       System.err.println("firn: " + e.getMessage());
       System.exit(1);

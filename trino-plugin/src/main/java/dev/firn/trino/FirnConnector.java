@@ -1,0 +1,66 @@
+package dev.firn.trino;
+
+import dev.firn.trino.lake.CheckpointReader;
+import dev.firn.trino.lake.LakeReader;
+import dev.firn.trino.lake.Transactions;
+import dev.firn.trino.lake.TrinoTypes;
+import io.trino.spi.connector.Connector;
+import io.trino.spi.connector.ConnectorMetadata;
+import io.trino.spi.connector.ConnectorSession;
+import io.trino.spi.connector.ConnectorTransactionHandle;
+import io.trino.spi.connector.SystemTable;
+import io.trino.spi.session.PropertyMetadata;
+import io.trino.spi.transaction.IsolationLevel;
+import java.util.List;
+import java.util.Set;
+
+/** One of the plugin's catalogs, on one node. It is read-only, and shows one pipeline. */
+final class FirnConnector implements Connector {
+  private final LakeReader lake;
+  private final Transactions transactions;
+  private final CheckpointViews views;
+
+  FirnConnector(PluginSettings settings, TrinoTypes types) {
+    this.lake = new LakeReader(settings.lake());
+    this.transactions = new Transactions(new CheckpointReader(lake, settings.pipeline()));
+    this.views = new CheckpointViews(settings, lake, types);
+  }
+
+  /** Every level is met: a transaction only reads, and all of it reads one checkpoint. */
+  @Override
+  public ConnectorTransactionHandle beginTransaction(
+      IsolationLevel isolationLevel, boolean readOnly, boolean autoCommit) {
+    return transactions.begin();
+  }
+
+  @Override
+  public ConnectorMetadata getMetadata(
+      ConnectorSession session, ConnectorTransactionHandle transaction) {
+    return new FirnMetadata(() -> transactions.checkpoint(transaction), views);
+  }
+
+  @Override
+  public Set<SystemTable> getSystemTables() {
+    return Set.of(new TablesSystemTable(transactions));
+  }
+
+  @Override
+  public List<PropertyMetadata<?>> getSessionProperties() {
+    return List.of(CheckpointViews.ALLOW_STALE_TABLES);
+  }
+
+  @Override
+  public void commit(ConnectorTransactionHandle transaction) {
+    transactions.end(transaction);
+  }
+
+  @Override
+  public void rollback(ConnectorTransactionHandle transaction) {
+    transactions.end(transaction);
+  }
+
+  @Override
+  public void shutdown() {
+    lake.close();
+  }
+}
