@@ -22,6 +22,7 @@ import dev.firn.writer.internal.files.RowReuse;
 import dev.firn.writer.internal.files.SpoolingFileIO;
 import dev.firn.writer.internal.files.WriteLayout;
 import dev.firn.writer.internal.merge.LiveRowScan;
+import dev.firn.writer.internal.recordindex.RecordIndex;
 import dev.firn.writer.maintenance.TableMaintenance;
 import dev.firn.writer.spec.CommitInfo;
 import dev.firn.writer.spec.TableSpec;
@@ -113,8 +114,13 @@ public final class MergeWriter implements AutoCloseable {
     return new StagingBranch(pipeline).state(((HasTableOperations) table).operations().current());
   }
 
-  /** Removes a table's key index from a cache folder. No writer may be using it. */
+  /**
+   * Removes a table's key index from a cache folder, and the files of its record index from the
+   * lake. No writer may be using the folder.
+   */
   public static void deleteIndex(Table table, Path cacheFolder) {
+    RecordIndex.locations(((HasTableOperations) table).operations().current())
+        .forEach(table.io()::deleteFile);
     try {
       KeyIndex.delete(cacheFolder.resolve(table.uuid().toString()));
     } catch (IOException e) {

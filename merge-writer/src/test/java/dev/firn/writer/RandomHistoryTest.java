@@ -10,6 +10,8 @@ import dev.firn.writer.fixtures.OtherEngine;
 import dev.firn.writer.fixtures.RandomChanges;
 import dev.firn.writer.fixtures.RandomChanges.Key;
 import dev.firn.writer.fixtures.RandomChanges.Spread;
+import dev.firn.writer.fixtures.RecordIndexes;
+import dev.firn.writer.fixtures.RecordIndexes.Damage;
 import dev.firn.writer.fixtures.SplitFeed;
 import dev.firn.writer.fixtures.TableFixture;
 import dev.firn.writer.fixtures.TableModel;
@@ -95,8 +97,21 @@ class RandomHistoryTest {
             });
   }
 
+  /** Some of the keyed ones again, with a record index and mostly from an empty disk. */
+  static Stream<Arguments> historiesOfManyPartitions() {
+    return Stream.concat(histories(), historiesOfEvents())
+        .map(Arguments::get)
+        .filter(values -> values[2] != Key.NONE && (int) values[0] % 5 == 3)
+        .map(
+            values -> {
+              values[3] = Spread.HOUR;
+              values[5] = (int) values[0] % 4 == 0 ? Index.STALE : Index.DELETED;
+              return Arguments.of(values);
+            });
+  }
+
   @ParameterizedTest(name = "seed {0}: v{1}, key {2}, {3}, {4}, index {5}")
-  @MethodSource({"histories", "historiesOfEvents"})
+  @MethodSource({"histories", "historiesOfEvents", "historiesOfManyPartitions"})
   void tableEqualsTheModelAfterEveryCommit(
       int seed, int version, Key key, Spread spread, Set<MergeRule> rules, Index index) {
     random = new Random(seed * 0x9E3779B97F4A7C15L);
@@ -132,6 +147,9 @@ class RandomHistoryTest {
       finishCompaction();
       checkFeed(start, before);
       sometimesCompact(6);
+      if (spread == Spread.HOUR) {
+        indexAndSometimesLoseIt();
+      }
       if (index != Index.KEPT) {
         writer.close();
         if (index == Index.DELETED) {
@@ -159,6 +177,16 @@ class RandomHistoryTest {
         .containsEntry(CommittedPosition.POSITION, position)
         .containsEntry(CommittedPosition.KIND, "changes");
     lake.assertHolds(model.rows());
+  }
+
+  private void indexAndSometimesLoseIt() {
+    RecordIndexes.maintain(writer);
+    sometimesCompact(8);
+    for (Path file : RecordIndexes.storedFiles(lake)) {
+      if (random.nextInt(5) == 0) {
+        Damage.values()[random.nextInt(Damage.values().length)].applyTo(file);
+      }
+    }
   }
 
   private void startCompaction() {

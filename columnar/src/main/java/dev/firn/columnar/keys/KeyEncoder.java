@@ -28,6 +28,9 @@ import org.jspecify.annotations.Nullable;
  * values, rescued ones included, and the bytes sort as the values do. So one comparison serves to
  * find the changes to one row, to look up the key index, to order the rows of a file, and to test a
  * page's bounds.
+ *
+ * <p>The lake's record index stores hashes of these bytes, so a change to them needs a new format
+ * there.
  */
 public final class KeyEncoder {
   private final List<NestedField> fields;

@@ -25,7 +25,7 @@ import org.jspecify.annotations.Nullable;
  * the new ones. So neither waits for the other, and neither has to be done again. If an old file
  * has left the table in the meantime, only the {@link CompactionTask} that has it is thrown away.
  */
-public final class Compaction implements Runnable, FileReplacement, AutoCloseable {
+public final class Compaction implements MaintenanceJob, FileReplacement {
   /**
    * A budget apart from ingestion's, so that a compaction cannot make ingestion run out of memory.
    */
@@ -76,16 +76,18 @@ public final class Compaction implements Runnable, FileReplacement, AutoCloseabl
    * Makes {@link #run} end as soon as there is something to commit: the tasks under way are
    * finished, and the others left out. The first, which has waited longest, always runs.
    */
+  @Override
   public void finishEarly() {
     finishing = true;
   }
 
-  /** Whether {@link #run} has ended, with or without success. */
+  @Override
   public boolean hasRun() {
     return hasRun;
   }
 
   /** The work that it takes, as bytes: the live ones of its files, and some for opening each. */
+  @Override
   public long cost() {
     return cost;
   }

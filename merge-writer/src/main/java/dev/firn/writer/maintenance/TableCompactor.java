@@ -59,9 +59,7 @@ final class TableCompactor {
       return Optional.empty();
     }
     long newest = policy.effort() == Effort.EVERYTHING ? firstSequence : Long.MAX_VALUE;
-    underWay.removeIf(Compaction::isClosed);
-    Set<String> taken =
-        underWay.stream().flatMap(each -> each.inputs().stream()).collect(Collectors.toSet());
+    Set<String> taken = filesUnderWay();
     return pending.withFiles(
         work -> {
           work.files().loadLineage(target.base(), work.io());
@@ -77,6 +75,16 @@ final class TableCompactor {
           }
           return tasks.isEmpty() ? Optional.empty() : Optional.of(newCompaction(work, tasks));
         });
+  }
+
+  /** The locations of the files that open compactions are to replace. */
+  Set<String> filesUnderWay() {
+    underWay.removeIf(Compaction::isClosed);
+    return underWay.stream().flatMap(each -> each.inputs().stream()).collect(Collectors.toSet());
+  }
+
+  boolean mayHaveWork(CompactionPolicy policy) {
+    return new CompactionPlanner(policy, target.base(), pending.layout()).mayHaveWork();
   }
 
   Optional<String> key(CompactionPolicy policy) {

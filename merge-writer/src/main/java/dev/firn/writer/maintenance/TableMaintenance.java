@@ -10,10 +10,11 @@ import java.util.Optional;
 import java.util.Set;
 
 /**
- * Keeps a writer's table fast and small: plans and commits compactions, expires snapshots, and
- * removes orphans. Its commits are the writer's own, so it belongs to the writer's thread and never
- * competes with ingestion for the table. The slow parts are handed back, to be run on any thread. A
- * table that another engine has rolled back or changed is left as it is, so that this still shows.
+ * Keeps a writer's table fast and small: plans and commits compactions and the record index,
+ * expires snapshots, and removes orphans. Its commits are the writer's own, so it belongs to the
+ * writer's thread and never competes with ingestion for the table. The slow parts are handed back,
+ * to be run on any thread. A table that another engine has rolled back or changed is left as it is,
+ * so that this still shows.
  */
 public final class TableMaintenance {
   /** How much to do. */
@@ -64,6 +65,7 @@ public final class TableMaintenance {
   private final TableCommitter committer;
   private final PendingCommit pending;
   private final TableCompactor compactor;
+  private final TableIndexer indexer;
   private final TableExpiry expiry;
 
   public TableMaintenance(
@@ -71,6 +73,7 @@ public final class TableMaintenance {
     this.name = target.name();
     this.committer = committer;
     this.pending = pending;
+    this.indexer = new TableIndexer(committer, pending, spillFolder);
     this.expiry = new TableExpiry(committer, pending);
     this.compactor = new TableCompactor(target, committer, pending, spillFolder);
   }
@@ -89,6 +92,25 @@ public final class TableMaintenance {
   }
 
   /**
+   * The next compaction, or if none is due, other work that is. Only for a writer that commits to
+   * the catalog itself.
+   */
+  public Optional<MaintenanceJob> nextJob(CompactionPolicy policy, long maxCost) {
+    return nextCompaction(policy, maxCost)
+        .map(MaintenanceJob.class::cast)
+        .or(() -> indexer.plan(policy.effort(), maxCost, compactor.filesUnderWay()));
+  }
+
+  /** Commits any job that has run. Returns true only for a compaction that has landed. */
+  public boolean commit(MaintenanceJob job) {
+    if (job instanceof Compaction compaction) {
+      return commit(compaction);
+    }
+    indexer.commit((RecordIndexJob) job);
+    return false;
+  }
+
+  /**
    * Commits what a compaction has written. Returns false if the table has gone on without all of
    * it.
    *
@@ -104,11 +126,13 @@ public final class TableMaintenance {
     return compactor.key(policy);
   }
 
-  /**
-   * Whether {@link #nextCompaction} has read the table's present files, and found nothing to do.
-   */
+  /** Whether {@link #nextJob} has read the table's present files, and found nothing to do. */
   public boolean isFoundCompact(CompactionPolicy policy) {
-    return compactor.isFoundCompact(policy);
+    if (!indexer.mayHaveWork()) {
+      return compactor.isFoundCompact(policy);
+    }
+    return indexer.isFoundCurrent()
+        && (compactor.isFoundCompact(policy) || !compactor.mayHaveWork(policy));
   }
 
   /**
@@ -119,6 +143,7 @@ public final class TableMaintenance {
     if (!compactor.takeOver(earlier.compactor)) {
       return false;
     }
+    indexer.takeOver(earlier.indexer);
     expiry.takeOver(earlier.expiry);
     return true;
   }

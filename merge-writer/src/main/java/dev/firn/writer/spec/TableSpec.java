@@ -49,6 +49,9 @@ public record TableSpec(
    */
   public static final String PURGE_PENDING = "firn.purge-pending";
 
+  /** The table property that lists the files which tell in which data files a key may be. */
+  public static final String RECORD_INDEX = "firn.record-index";
+
   /** A partition field: a transform of the column with that id. */
   public record Partitioning(int fieldId, Transform<?, ?> transform) {}
 

@@ -42,8 +42,8 @@ import org.slf4j.LoggerFactory;
 
 /**
  * Removes what a table had before a column became excluded or masked: its earlier snapshots,
- * metadata files and key index. The copy that hides the column marks the table, so a crash only
- * delays this.
+ * metadata files and indexes of keys. The copy that hides the column marks the table, so a crash
+ * only delays this.
  */
 public final class HiddenValuePurger {
   private static final Logger LOG = LoggerFactory.getLogger(HiddenValuePurger.class);
@@ -158,11 +158,17 @@ public final class HiddenValuePurger {
     table
         .updateProperties()
         .remove(TableSpec.PURGE_PENDING)
+        .remove(TableSpec.RECORD_INDEX)
         .remove(FormerColumns.PROPERTY)
         .commit();
     LOG.info(
         "Removed the earlier snapshots of {}, which held values that are now excluded or masked.",
         target.name());
+    warnOfWhatMayStay(target);
+  }
+
+  private static void warnOfWhatMayStay(LakeTable target) {
+    Table table = target.table();
     if (!(table.io() instanceof SupportsPrefixOperations storage
         && storage.listPrefix(table.location() + "/metadata/").iterator().hasNext())) {
       LOG.warn(
@@ -177,7 +183,9 @@ public final class HiddenValuePurger {
     }
   }
 
-  /** Removes the key index, and the files of commits and copies that failed or were killed. */
+  /**
+   * Removes the indexes of keys, and the files of commits and copies that failed or were killed.
+   */
   public static void removeLeftovers(PipelineContext context, LakeTable target) {
     Table table = target.table();
     MergeWriter.deleteIndex(table, context.settings().cacheFolder());

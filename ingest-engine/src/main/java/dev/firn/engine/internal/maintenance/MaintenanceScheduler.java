@@ -17,6 +17,7 @@ import dev.firn.engine.plan.TableState;
 import dev.firn.writer.MergeWriter;
 import dev.firn.writer.maintenance.CheckpointPins;
 import dev.firn.writer.maintenance.Compaction;
+import dev.firn.writer.maintenance.MaintenanceJob;
 import dev.firn.writer.maintenance.SnapshotLimit;
 import dev.firn.writer.maintenance.TableMaintenance;
 import dev.firn.writer.spec.TableSpec;
@@ -287,7 +288,7 @@ public final class MaintenanceScheduler implements AutoCloseable {
       while (!running.jobs().isEmpty() && !context.isCancelled()) {
         if (spent.getAsBoolean()) {
           cutShort = true;
-          running.jobs().forEach(job -> job.compaction().finishEarly());
+          running.jobs().forEach(job -> job.work().finishEarly());
         }
         context.control().awaitSignal(running.workSignal(), POLL_TIMEOUT);
         running.workSignal().drainPermits();
@@ -305,9 +306,9 @@ public final class MaintenanceScheduler implements AutoCloseable {
   private void commitFinished() {
     for (Job job : running.jobs()) {
       TableMaintenance table = requireNonNull(tables.get(job.table()));
-      if (job.compaction().hasRun() && !broken.contains(job.table()) && table.isReady()) {
+      if (job.work().hasRun() && !broken.contains(job.table()) && table.isReady()) {
         try {
-          compactions += table.commit(job.compaction()) ? 1 : 0;
+          compactions += table.commit(job.work()) ? 1 : 0;
           hasProgressed = true;
         } catch (Compaction.FailedException e) {
           recordFailure(job.table(), e);
@@ -340,20 +341,19 @@ public final class MaintenanceScheduler implements AutoCloseable {
       if (onlyQuick) {
         running.addWaiting(table);
       }
-      Compaction compaction = nextCompaction(table, onlyQuick ? MAX_QUICK_BYTES : Long.MAX_VALUE);
-      if (compaction != null) {
+      MaintenanceJob work = nextJob(table, onlyQuick ? MAX_QUICK_BYTES : Long.MAX_VALUE);
+      if (work != null) {
         running.start(
-            new Job(table, compaction, compaction.cost() > MAX_QUICK_BYTES),
-            requireNonNull(tables.get(table)));
+            new Job(table, work, work.cost() > MAX_QUICK_BYTES), requireNonNull(tables.get(table)));
         toPlan.add(table);
       }
     }
   }
 
-  private @Nullable Compaction nextCompaction(String table, long maxBytes) {
+  private @Nullable MaintenanceJob nextJob(String table, long maxBytes) {
     try {
       return requireNonNull(tables.get(table))
-          .nextCompaction(settings.policy(effort), maxBytes)
+          .nextJob(settings.policy(effort), maxBytes)
           .orElse(null);
     } catch (FirnException.NeedsDecision | UncheckedIOException | NotFoundException e) {
       recordFailure(table, e);

@@ -1,6 +1,6 @@
 package dev.firn.engine.internal.maintenance;
 
-import dev.firn.writer.maintenance.Compaction;
+import dev.firn.writer.maintenance.MaintenanceJob;
 import dev.firn.writer.maintenance.TableMaintenance;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -18,7 +18,7 @@ import java.util.function.Predicate;
  * that commits may call it.
  */
 public final class RunningCompactions implements AutoCloseable {
-  record Job(String table, Compaction compaction, boolean large) {}
+  record Job(String table, MaintenanceJob work, boolean large) {}
 
   private final List<Job> jobs = new ArrayList<>();
 
@@ -54,7 +54,7 @@ public final class RunningCompactions implements AutoCloseable {
     Runnable work =
         () -> {
           try {
-            job.compaction.run();
+            job.work.run();
           } finally {
             workSignal.release();
           }
@@ -70,7 +70,7 @@ public final class RunningCompactions implements AutoCloseable {
     if (jobs.stream().noneMatch(other -> other.table.equals(job.table))) {
       owners.remove(job.table);
     }
-    job.compaction.close();
+    job.work.close();
   }
 
   /** Leaves a table's compactions to its new writer, or gives them up if that cannot take them. */

@@ -23,6 +23,7 @@ import dev.firn.writer.internal.merge.ChangeMerger;
 import dev.firn.writer.internal.merge.DeletedKeys;
 import dev.firn.writer.internal.merge.MetadataColumnWriter;
 import dev.firn.writer.internal.merge.RowLocator;
+import dev.firn.writer.internal.recordindex.RecordIndex;
 import dev.firn.writer.spec.CommitInfo;
 import dev.firn.writer.spec.WriterSettings;
 import dev.firn.writer.table.BulkLoad;
@@ -93,7 +94,10 @@ public final class PendingCommit implements AutoCloseable {
         new MetadataColumnWriter(
             target.properties(), rescueTracker.layout().tableSpec().schema(), settings.pipeline());
 
-    this.locator = new RowLocator(settings.cacheFolder().resolve(target.base().uuid()));
+    this.locator =
+        new RowLocator(
+            settings.cacheFolder().resolve(target.base().uuid()),
+            new RecordIndex(target::base, operations::io));
     this.changes = new PendingChanges(settings.cacheFolder());
     this.io = new SpoolingFileIO(operations, settings.cacheFolder());
     this.merger =

@@ -3,7 +3,6 @@ package dev.firn.writer.internal.merge;
 import dev.firn.writer.internal.files.RowPartitioner;
 import dev.firn.writer.internal.files.WriteLayout;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
@@ -39,7 +38,14 @@ final class PartitionHints {
     this.layout = layout;
     this.log = log;
     this.allFields = IntStream.range(0, layout.partitionSpec().fields().size()).toArray();
-    this.keyFields = Arrays.stream(allFields).filter(this::isDecidedByKey).toArray();
+    this.keyFields = fieldsDecidedByKey(layout);
+  }
+
+  /** The positions of the partition fields whose values follow from the key. */
+  static int[] fieldsDecidedByKey(WriteLayout layout) {
+    return IntStream.range(0, layout.partitionSpec().fields().size())
+        .filter(position -> isDecidedByKey(layout, position))
+        .toArray();
   }
 
   /** Whether the file is in a partition that a change names. An update most often stays there. */
@@ -77,7 +83,7 @@ final class PartitionHints {
   }
 
   /** Truncation is left to the bounds: its result can change when an int is widened. */
-  private boolean isDecidedByKey(int position) {
+  private static boolean isDecidedByKey(WriteLayout layout, int position) {
     PartitionSpec spec = layout.partitionSpec();
     PartitionField field = spec.fields().get(position);
     return layout.keyEncoder().fields().stream().anyMatch(key -> key.fieldId() == field.sourceId())
@@ -85,7 +91,7 @@ final class PartitionHints {
         && !field.transform().toString().startsWith("truncate");
   }
 
-  private static List<@Nullable Object> values(StructLike partition, int[] fields) {
+  static List<@Nullable Object> values(StructLike partition, int[] fields) {
     List<@Nullable Object> values = new ArrayList<>(fields.length);
     for (int field : fields) {
       Object value = partition.get(field, Object.class);

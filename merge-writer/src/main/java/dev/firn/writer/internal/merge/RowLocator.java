@@ -1,5 +1,6 @@
 package dev.firn.writer.internal.merge;
 
+import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
 import dev.firn.catalog.concurrent.Overlap;
@@ -11,6 +12,7 @@ import dev.firn.writer.index.KeyIndex.IndexedFile;
 import dev.firn.writer.internal.files.LiveDataFile;
 import dev.firn.writer.internal.files.MergeContext;
 import dev.firn.writer.internal.files.TableFiles;
+import dev.firn.writer.internal.recordindex.RecordIndex;
 import it.unimi.dsi.fastutil.ints.IntArrayList;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -20,12 +22,12 @@ import java.util.Arrays;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.function.Predicate;
-import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.apache.iceberg.DataFile;
 import org.jspecify.annotations.Nullable;
@@ -33,7 +35,10 @@ import org.roaringbitmap.RoaringBitmap;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Finds the rows that have given keys: in the key index, which it fills from files as needed. */
+/**
+ * Finds the rows that have given keys: in the key index, which it fills from files as needed.
+ * Bounds, partitions and the {@link RecordIndex} tell which files.
+ */
 public final class RowLocator implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(RowLocator.class);
 
@@ -95,10 +100,16 @@ public final class RowLocator implements AutoCloseable {
   }
 
   private final Path folder;
+  private final RecordIndex recordIndex;
   private @Nullable KeyIndex index;
 
-  public RowLocator(Path folder) {
+  public RowLocator(Path folder, RecordIndex recordIndex) {
     this.folder = folder;
+    this.recordIndex = recordIndex;
+  }
+
+  public RecordIndex recordIndex() {
+    return recordIndex;
   }
 
   /** Finds the rows of keys that are in key order. */
@@ -220,7 +231,7 @@ public final class RowLocator implements AutoCloseable {
     return index;
   }
 
-  private static RowLocations locate(
+  private RowLocations locate(
       MergeContext work, KeyIndex index, KeyList keys, int[] sorted, Search search)
       throws IOException {
     RowLocations locations = new RowLocations(keys.size());
@@ -229,26 +240,55 @@ public final class RowLocator implements AutoCloseable {
       return locations;
     }
     List<LiveDataFile> likely = candidates(work, index, keys, missed, search.first);
-    if (indexPages(work, index, likely, keys, missed)) {
+    Map<LiveDataFile, int[]> first = takeCovered(work, likely, keys, missed);
+    first.putAll(withKeys(likely, missed));
+    if (indexPages(work, index, first, keys)) {
       missed = find(work, index, keys, missed, locations);
     }
     if (missed.length == 0) {
       return locations;
     }
+    List<LiveDataFile> others = candidates(work, index, keys, missed, search.then);
+    if (indexPages(work, index, takeCovered(work, others, keys, missed), keys)) {
+      missed = find(work, index, keys, missed, locations);
+    }
     // A key is likeliest in the file with the most rows. Steps grow, so that a key that is nowhere
     // costs few rounds of requests.
-    List<LiveDataFile> others = candidates(work, index, keys, missed, search.then);
     others.sort(Comparator.comparingLong(LiveDataFile::liveRowCount).reversed());
     int from = 0;
     while (from < others.size() && missed.length > 0) {
       int step = Math.max(Math.max(MIN_FILES_PER_SEARCH, from / 2), missed.length);
       int to = from + Math.min(step, others.size() - from);
-      if (indexPages(work, index, others.subList(from, to), keys, missed)) {
+      if (indexPages(work, index, withKeys(others.subList(from, to), missed), keys)) {
         missed = find(work, index, keys, missed, locations);
       }
       from = to;
     }
     return locations;
+  }
+
+  /**
+   * Takes the files that the record index covers out of a list, and returns the keys that each may
+   * hold.
+   */
+  private Map<LiveDataFile, int[]> takeCovered(
+      MergeContext work, List<LiveDataFile> files, KeyList keys, int[] wanted) {
+    Map<LiveDataFile, int[]> covered =
+        recordIndex.keysByFile(
+            work.layout(), files, keys, some -> filter(work, keys, wanted).keysWithin(some));
+    files.removeIf(covered::containsKey);
+    return new LinkedHashMap<>(covered);
+  }
+
+  private static Map<LiveDataFile, int[]> withKeys(List<LiveDataFile> files, int[] wanted) {
+    Map<LiveDataFile, int[]> searched = new LinkedHashMap<>();
+    files.forEach(file -> searched.put(file, wanted));
+    return searched;
+  }
+
+  /** Each thread needs one of its own. */
+  private static KeyBoundsFilter filter(MergeContext work, KeyList keys, int[] wanted) {
+    return new KeyBoundsFilter(work.layout().keyEncoder(), keys, wanted);
   }
 
   /** Fills in the locations that the index knows, and returns the other keys. */
@@ -270,7 +310,7 @@ public final class RowLocator implements AutoCloseable {
   /** The files that are not wholly indexed, and whose bounds hold a wanted key. */
   private static List<LiveDataFile> candidates(
       MergeContext work, KeyIndex index, KeyList keys, int[] wanted, Predicate<DataFile> searched) {
-    KeyBoundsFilter filter = new KeyBoundsFilter(work.layout().keyEncoder(), keys, wanted);
+    KeyBoundsFilter filter = filter(work, keys, wanted);
     List<LiveDataFile> files = new ArrayList<>();
     for (LiveDataFile file : work.files().live()) {
       if (indexed(index, file).covered().getLongCardinality() < file.file().recordCount()
@@ -287,18 +327,17 @@ public final class RowLocator implements AutoCloseable {
   }
 
   /**
-   * Indexes every page of some files that may hold a wanted key, and says whether any was not
-   * indexed before.
+   * Indexes every page of some files that may hold a key that is wanted of that file, and says
+   * whether any was not indexed before.
    */
   private static boolean indexPages(
-      MergeContext work, KeyIndex index, List<LiveDataFile> searched, KeyList keys, int[] wanted)
+      MergeContext work, KeyIndex index, Map<LiveDataFile, int[]> wanted, KeyList keys)
       throws IOException {
-    // Each thread needs a filter of its own.
-    Supplier<KeyBoundsFilter> filters =
-        () -> new KeyBoundsFilter(work.layout().keyEncoder(), keys, wanted);
+    Function<LiveDataFile, KeyBoundsFilter> filters =
+        file -> filter(work, keys, requireNonNull(wanted.get(file)));
     List<Map.Entry<LiveDataFile, IndexedFile>> files =
-        searched.stream()
-            .filter(filters.get()::mayBeIn)
+        wanted.keySet().stream()
+            .filter(file -> filters.apply(file).mayBeIn(file))
             .map(file -> Map.entry(file, indexed(index, file)))
             .toList();
     boolean any = false;
@@ -306,7 +345,9 @@ public final class RowLocator implements AutoCloseable {
       List<Pages> pending =
           Overlap.map(
                   files.subList(from, Math.min(files.size(), from + FILES_PER_STEP)),
-                  file -> uncoveredPages(work, file.getKey(), file.getValue(), filters.get()))
+                  file ->
+                      uncoveredPages(
+                          work, file.getKey(), file.getValue(), filters.apply(file.getKey())))
               .stream()
               .filter(pages -> !pages.rows.isEmpty())
               .toList();
