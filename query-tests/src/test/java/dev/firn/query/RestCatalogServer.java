@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.joining;
 
 import dev.firn.benchmarks.cloud.ReferenceCatalog;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -23,12 +24,15 @@ import org.apache.iceberg.catalog.Namespace;
 import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.exceptions.RESTException;
 import org.apache.iceberg.jdbc.JdbcCatalog;
+import org.apache.iceberg.rest.Endpoint;
 import org.apache.iceberg.rest.HTTPHeaders;
 import org.apache.iceberg.rest.HTTPRequest;
 import org.apache.iceberg.rest.RESTCatalogAdapter;
 import org.apache.iceberg.rest.RESTResponse;
 import org.apache.iceberg.rest.credentials.ImmutableCredential;
+import org.apache.iceberg.rest.requests.CommitTransactionRequest;
 import org.apache.iceberg.rest.requests.UpdateTableRequest;
+import org.apache.iceberg.rest.responses.ConfigResponse;
 import org.apache.iceberg.rest.responses.ErrorResponse;
 import org.apache.iceberg.rest.responses.LoadTableResponse;
 import org.apache.iceberg.rest.responses.OAuthTokenResponse;
@@ -49,6 +53,7 @@ final class RestCatalogServer implements AutoCloseable {
   private volatile ToIntFunction<String> failAfter = request -> 0;
 
   private volatile boolean strict;
+  private volatile boolean listsTransactions = true;
   private volatile int maxMetadataBytes = Integer.MAX_VALUE;
   private final Queue<String> violations = new ConcurrentLinkedQueue<>();
 
@@ -83,6 +88,11 @@ final class RestCatalogServer implements AutoCloseable {
   void enforceLimits(int metadataBytes) {
     strict = true;
     maxMetadataBytes = metadataBytes;
+  }
+
+  /** Tells the clients that connect from now on that it has no endpoint for transactions. */
+  void hideTransactions() {
+    listsTransactions = false;
   }
 
   /** The updates that those limits have refused. */
@@ -140,6 +150,11 @@ final class RestCatalogServer implements AutoCloseable {
       }
       T response = super.execute(request, type, errors, unused -> {});
       fail(failAfter.applyAsInt(line), "on cue", errors);
+      if (response instanceof ConfigResponse config && !listsTransactions) {
+        List<Endpoint> endpoints = new ArrayList<>(config.endpoints());
+        endpoints.remove(Endpoint.V1_COMMIT_TRANSACTION);
+        return type.cast(ConfigResponse.builder().withEndpoints(endpoints).build());
+      }
       if (response instanceof LoadTableResponse table
           && header(request, "X-Iceberg-Access-Delegation").contains("vended-credentials")) {
         return type.cast(
@@ -160,16 +175,27 @@ final class RestCatalogServer implements AutoCloseable {
           && !"true".equals(request.queryParameters().get("purgeRequested"))) {
         fail(400, "A table can only be dropped with a purge", errors);
       }
-      if (!(request.body() instanceof UpdateTableRequest update)) {
-        return;
+      if (request.body() instanceof UpdateTableRequest update) {
+        String[] path = request.path().split("/", -1);
+        checkLimits(TableIdentifier.of(path[2], path[4]), update, line, errors);
+      } else if (request.body() instanceof CommitTransactionRequest transaction) {
+        transaction
+            .tableChanges()
+            .forEach(update -> checkLimits(update.identifier(), update, line, errors));
       }
+    }
+
+    private void checkLimits(
+        TableIdentifier id,
+        UpdateTableRequest update,
+        String line,
+        Consumer<ErrorResponse> errors) {
       if (update.updates().stream().filter(MetadataUpdate.AddSnapshot.class::isInstance).count()
           > 1) {
         violations.add(line + " has several snapshots");
         fail(409, "Adding multiple snapshots in a single update is not supported.", errors);
       }
-      String[] path = request.path().split("/", -1);
-      BaseTable table = (BaseTable) backend.loadTable(TableIdentifier.of(path[2], path[4]));
+      BaseTable table = (BaseTable) backend.loadTable(id);
       TableMetadata.Builder next = TableMetadata.buildFrom(table.operations().current());
       int bytes;
       try {
