@@ -46,6 +46,12 @@ final class CompactionPlanner {
   /** Bounds the work that waits for one commit, and that a killed process loses. */
   private static final long MAX_COMMIT_COST = 256L << 20;
 
+  /** Less than this is not worth a commit of its own. */
+  private static final long MIN_COMMIT_COST = 16L << 20;
+
+  /** A commit's tasks run on one core, so it leaves the other cores their share of what is due. */
+  private static final int SHARES = Math.max(2, Runtime.getRuntime().availableProcessors());
+
   private final CompactionPolicy policy;
   private final TableMetadata table;
   private final long targetBytes;
@@ -87,23 +93,22 @@ final class CompactionPlanner {
             .flatMap(this::tasksOfPartition)
             .sorted(Comparator.comparingLong(CompactionPlanner::oldestSequence))
             .toList();
+    long share = due.stream().mapToLong(CompactionPlanner::cost).sum() / SHARES;
+    long maxTotal = Math.min(MAX_COMMIT_COST, Math.max(MIN_COMMIT_COST, share));
     List<List<LiveDataFile>> chosen = new ArrayList<>();
     long total = 0;
-    long furtherCost = 0;
-    long furtherRows = 0;
+    long rows = 0;
     for (List<LiveDataFile> task : due) {
       long cost = cost(task);
-      // The first does not count, or a large one that always fails would keep all others out.
-      long addedCost = chosen.isEmpty() ? 0 : cost;
-      long addedRows =
-          chosen.isEmpty() ? 0 : task.stream().mapToLong(LiveDataFile::liveRowCount).sum();
-      if (total + cost <= maxCost
-          && furtherCost + addedCost <= MAX_COMMIT_COST
-          && furtherRows + addedRows <= PartitionedFileWriter.MAX_FILE_ROWS) {
+      long taskRows = task.stream().mapToLong(LiveDataFile::liveRowCount).sum();
+      boolean fits =
+          chosen.isEmpty()
+              || (total + cost / 2 <= maxTotal
+                  && rows + taskRows <= 2L * PartitionedFileWriter.MAX_FILE_ROWS);
+      if (fits && total + cost <= maxCost) {
         chosen.add(task);
         total += cost;
-        furtherCost += addedCost;
-        furtherRows += addedRows;
+        rows += taskRows;
       }
     }
     return chosen;
