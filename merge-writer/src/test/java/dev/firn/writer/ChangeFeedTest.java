@@ -198,7 +198,7 @@ public class ChangeFeedTest {
     assertThat(events(feed().consumer("other").poll().orElseThrow())).hasSize(3);
     job.forget();
     assertThat(events(job.poll().orElseThrow())).hasSize(3);
-    assertThat(lake.table().refs()).containsOnlyKeys("main");
+    assertThat(lake.table().refs()).containsOnlyKeys("main", OtherEngine.EXPIRY_GUARD);
   }
 
   @Test

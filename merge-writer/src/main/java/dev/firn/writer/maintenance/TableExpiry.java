@@ -63,6 +63,9 @@ final class TableExpiry {
     if (committer.sinceLoaded().compareTo(retention.period()) > 0) {
       pending.reload();
     }
+    if (committer.lacksExpiryGuard()) {
+      pending.reloadAndTry(() -> !committer.lacksExpiryGuard() || committer.addExpiryGuard());
+    }
     AtomicReference<@Nullable Runnable> deletion = new AtomicReference<>();
     if (plan(retention, effort, pins, now).isPresent()) {
       pending.reloadAndTry(

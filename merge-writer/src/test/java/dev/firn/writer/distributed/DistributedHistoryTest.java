@@ -1,5 +1,6 @@
 package dev.firn.writer.distributed;
 
+import static dev.firn.writer.fixtures.OtherEngine.commits;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.firn.columnar.batch.ChangeBatch;
@@ -35,7 +36,6 @@ import java.util.Random;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.IntStream;
-import java.util.stream.StreamSupport;
 import org.apache.iceberg.DataOperations;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.TableMetadata;
@@ -137,7 +137,7 @@ class DistributedHistoryTest {
       }
     }
     restart();
-    assertThat(lake.table().snapshots())
+    assertThat(commits(lake.metadata()))
         .noneMatch(snapshot -> snapshot.summary().containsKey(MergeStats.RESOLVED_AGAIN))
         .anyMatch(snapshot -> snapshot.operation().equals(DataOperations.REPLACE));
   }
@@ -155,7 +155,7 @@ class DistributedHistoryTest {
         commit();
       }
     }
-    assertThat(lake.table().snapshots())
+    assertThat(commits(lake.metadata()))
         .anyMatch(snapshot -> snapshot.summary().containsKey(MergeStats.RESOLVED_AGAIN));
     assertThat(lake.table().currentSnapshot().summary())
         .doesNotContainKey(MergeStats.RESOLVED_AGAIN);
@@ -189,7 +189,7 @@ class DistributedHistoryTest {
   }
 
   private boolean hasCompacted() {
-    return StreamSupport.stream(lake.table().snapshots().spliterator(), false)
+    return commits(lake.metadata()).stream()
         .anyMatch(snapshot -> snapshot.operation().equals(DataOperations.REPLACE));
   }
 

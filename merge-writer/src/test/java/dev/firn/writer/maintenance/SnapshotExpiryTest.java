@@ -1,5 +1,7 @@
 package dev.firn.writer.maintenance;
 
+import static dev.firn.writer.fixtures.OtherEngine.EXPIRY_GUARD;
+import static dev.firn.writer.fixtures.OtherEngine.commits;
 import static dev.firn.writer.fixtures.TestChange.delete;
 import static dev.firn.writer.fixtures.TestChange.insert;
 import static dev.firn.writer.fixtures.TestChange.row;
@@ -60,7 +62,7 @@ class SnapshotExpiryTest {
 
     expire(new TableMaintenance.Retention(NONE, DAY, DAY), TableMaintenance.Effort.ROUTINE);
 
-    assertThat(lake.table().snapshots()).hasSize(1);
+    assertThat(commits(lake.metadata())).hasSize(1);
     lake.assertRows(row(3L, "c", null), row(5L, "e", null));
     StoredFiles.assertAllAreUsed(lake);
 
@@ -79,11 +81,11 @@ class SnapshotExpiryTest {
     long now = table.currentSnapshot().timestampMillis() + DAY.toMillis();
     TableMaintenance.Retention day = new TableMaintenance.Retention(DAY, DAY, DAY);
 
-    assertThat(expiry(table, day, Set.of(), now - 1).apply().build().snapshots())
+    assertThat(commits(expiry(table, day, Set.of(), now - 1).apply().build()))
         .containsExactly(idle, table.currentSnapshot());
-    assertThat(expiry(table, day, Set.of(), now).apply().build().snapshots())
+    assertThat(commits(expiry(table, day, Set.of(), now).apply().build()))
         .containsExactly(table.currentSnapshot());
-    assertThat(expiry(table, day, Set.of(idle.parentId()), now).apply().build().snapshots())
+    assertThat(commits(expiry(table, day, Set.of(idle.parentId()), now).apply().build()))
         .hasSize(3);
   }
 
@@ -100,7 +102,7 @@ class SnapshotExpiryTest {
 
     expire(new TableMaintenance.Retention(NONE, DAY, NONE), TableMaintenance.Effort.THOROUGH);
 
-    assertThat(lake.table().snapshots()).hasSize(3);
+    assertThat(commits(lake.metadata())).hasSize(3);
     assertThat(ChangeFeedTest.events(ChangeFeed.of(lake.table()).net().upTo(tagged)))
         .containsExactlyInAnyOrder("read 2 b null", "read 3 c null", "read 5 e null");
     StoredFiles.assertAllAreUsed(lake);
@@ -111,10 +113,10 @@ class SnapshotExpiryTest {
     TableMaintenance.Retention none = new TableMaintenance.Retention(NONE, DAY, DAY);
     lake.table().updateProperties().set(TableProperties.MAX_SNAPSHOT_AGE_MS, "1").commit();
     lake.table().manageSnapshots().setMinSnapshotsToKeep("main", 2).commit();
-    assertThat(afterADay(none).snapshots()).hasSize(2);
+    assertThat(commits(afterADay(none))).hasSize(2);
 
     lake.table().manageSnapshots().setMaxSnapshotAgeMs("main", 2 * DAY.toMillis()).commit();
-    assertThat(afterADay(none).snapshots()).hasSize(3);
+    assertThat(commits(afterADay(none))).hasSize(3);
   }
 
   @Test
@@ -129,7 +131,7 @@ class SnapshotExpiryTest {
     compact();
     expire(none, TableMaintenance.Effort.ROUTINE);
 
-    assertThat(lake.table().snapshots()).hasSize(3);
+    assertThat(commits(lake.metadata())).hasSize(3);
     assertThat(ChangeFeedTest.events(ChangeFeed.of(lake.table()).net().upTo(parent))).hasSize(5);
     StoredFiles.assertAllAreUsed(lake);
 
@@ -137,9 +139,9 @@ class SnapshotExpiryTest {
     lake.table().newAppend().toBranch("work").commit();
     lake.table().newAppend().toBranch("work").commit();
     lake.table().manageSnapshots().setMaxSnapshotAgeMs("work", 2 * DAY.toMillis()).commit();
-    assertThat(afterADay(none).snapshots()).hasSize(6);
+    assertThat(commits(afterADay(none))).hasSize(6);
     lake.table().manageSnapshots().setMaxSnapshotAgeMs("work", 1).commit();
-    assertThat(afterADay(none).snapshots()).hasSize(3);
+    assertThat(commits(afterADay(none))).hasSize(3);
   }
 
   @Test
@@ -157,11 +159,12 @@ class SnapshotExpiryTest {
     TableMaintenance.Retention none = new TableMaintenance.Retention(NONE, DAY, DAY);
 
     assertThat(afterADay(none).refs())
-        .containsOnlyKeys("main", "firn-consumer-job", "long", "plain");
+        .containsOnlyKeys("main", EXPIRY_GUARD, "firn-consumer-job", "long", "plain");
     assertThat(afterADay(none).snapshot(parent)).isNull();
 
     lake.table().updateProperties().set(TableProperties.MAX_REF_AGE_MS, "1").commit();
-    assertThat(afterADay(none).refs()).containsOnlyKeys("main", "firn-consumer-job", "long");
+    assertThat(afterADay(none).refs())
+        .containsOnlyKeys("main", EXPIRY_GUARD, "firn-consumer-job", "long");
   }
 
   @Test
@@ -173,12 +176,12 @@ class SnapshotExpiryTest {
     compact();
 
     expire(new TableMaintenance.Retention(NONE, DAY, DAY), TableMaintenance.Effort.ROUTINE);
-    assertThat(lake.table().snapshots()).hasSize(4);
+    assertThat(commits(lake.metadata())).hasSize(4);
     assertThat(ChangeFeedTest.events(job.poll().orElseThrow()))
         .containsExactly("create 6 f null", "delete 6 f null");
 
     expire(new TableMaintenance.Retention(NONE, NONE, DAY), TableMaintenance.Effort.ROUTINE);
-    assertThat(lake.table().snapshots()).hasSize(1);
+    assertThat(commits(lake.metadata())).hasSize(1);
     assertThatThrownBy(job::poll)
         .isInstanceOf(FirnException.NeedsDecision.class)
         .hasMessageContaining("--consumer job --forget");

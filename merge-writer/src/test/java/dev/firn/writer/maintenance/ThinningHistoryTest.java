@@ -1,5 +1,6 @@
 package dev.firn.writer.maintenance;
 
+import static dev.firn.writer.fixtures.OtherEngine.commits;
 import static dev.firn.writer.fixtures.TestChange.delete;
 import static dev.firn.writer.fixtures.TestChange.row;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -98,7 +99,7 @@ class ThinningHistoryTest {
           check();
         }
       }
-      assertThat(lake.table().snapshots()).hasSizeLessThan(2 * MAX_SNAPSHOTS);
+      assertThat(commits(lake.metadata())).hasSizeLessThan(2 * MAX_SNAPSHOTS);
       List.copyOf(consumed.keySet()).forEach(this::catchUp);
       skew += GRACE;
       expire(true);
@@ -112,7 +113,7 @@ class ThinningHistoryTest {
       expire(true);
       check();
       // The last commit of the writer stays, also behind a rewrite by another engine.
-      assertThat(lake.table().snapshots()).hasSizeLessThanOrEqualTo(tags.size() + 2);
+      assertThat(commits(lake.metadata())).hasSizeLessThanOrEqualTo(tags.size() + 2);
       assertNoFileIsLeftOver();
     } finally {
       writer.close();
@@ -164,7 +165,7 @@ class ThinningHistoryTest {
 
   /** Records the snapshots since the last call, which all have the model's present rows. */
   private void note() {
-    for (Snapshot snapshot : lake.table().snapshots()) {
+    for (Snapshot snapshot : commits(lake.metadata())) {
       if (rowsAt.putIfAbsent(snapshot.snapshotId(), List.copyOf(rows.values())) == null) {
         madeCurrentAt
             .computeIfAbsent(snapshot.timestampMillis(), unused -> new HashSet<>())
@@ -229,7 +230,7 @@ class ThinningHistoryTest {
     Table table = lake.table();
     tags.forEach((name, id) -> assertThat(table.refs().get(name).snapshotId()).isEqualTo(id));
     List<Snapshot> kept = ThinnedHistory.of(table).ancestors(table.currentSnapshot());
-    assertThat(kept).containsExactlyInAnyOrderElementsOf(table.snapshots());
+    assertThat(kept).containsExactlyInAnyOrderElementsOf(commits(lake.metadata()));
     assertRows(table, kept.get(random.nextInt(kept.size())).snapshotId());
     assertRows(table, kept.get(kept.size() - 1).snapshotId());
 

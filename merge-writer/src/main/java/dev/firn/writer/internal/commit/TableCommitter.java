@@ -146,7 +146,7 @@ public final class TableCommitter {
   /** Writes the manifests of such a commit, and tells the catalog nothing. */
   MetadataSwap build(
       TableMetadata start, MergeContext work, Map<String, DeleteFile> deletes, CommitInfo commit) {
-    InMemoryTableOperations draft = new InMemoryTableOperations(operations, start);
+    InMemoryTableOperations draft = newDraft(start, !deletes.isEmpty());
     if (work.files().removesAny()) {
       RowDelta delta = draft.table(name).newRowDelta();
       if (base.currentSnapshot() != null) {
@@ -178,20 +178,29 @@ public final class TableCommitter {
   boolean commitRewrite(
       MergeContext work, Map<String, DeleteFile> deletes, Map<String, String> summary)
       throws UnknownOutcomeException {
-    InMemoryTableOperations draft = new InMemoryTableOperations(operations, base);
+    InMemoryTableOperations draft = newDraft(base, !deletes.isEmpty());
     RewriteFiles rewrite =
         draft.table(name).newRewrite().validateFromSnapshot(currentSnapshotId(base));
     work.files()
         .forEachChange(
             deletes, rewrite::deleteFile, rewrite::deleteFile, rewrite::addFile, rewrite::addFile);
     summary.forEach(rewrite::set);
-    CommittedPosition last = committedPosition().orElseThrow();
-    CommitInfo same = new CommitInfo(CommitInfo.Kind.CHANGES, last.position(), last.state());
-    label(rewrite, pipeline, same).set(CommittedPosition.KIND, "compact").commit();
-    CommittedPosition committed = positionOf(draft, same);
+    CommittedPosition committed = positionOf(draft, commitAtSamePosition(rewrite));
     return compareAndSwap(
         withPosition(TableMetadata.buildFrom(draft.current()), committed, work.files(), deletes),
         table -> hasPosition(table, committed));
+  }
+
+  /** Whether the table has deletion vectors and no {@link ExpiryGuard}. Makes no request. */
+  public boolean lacksExpiryGuard() {
+    return ExpiryGuard.isDue(base, false) && isSettled();
+  }
+
+  /** Tries to give it that. A table that takes changes gets it with its next commit anyway. */
+  public boolean addExpiryGuard() throws UnknownOutcomeException {
+    InMemoryTableOperations draft = newDraft(base, false);
+    commitAtSamePosition(draft.table(name).newFastAppend());
+    return compareAndSwap(draft.current(), table -> !ExpiryGuard.isDue(table, false));
   }
 
   /** Whether the table has this pipeline's rows, and no copy is about to replace them. */
@@ -351,6 +360,19 @@ public final class TableCommitter {
 
   TableOperations operations() {
     return operations;
+  }
+
+  private InMemoryTableOperations newDraft(TableMetadata start, boolean addsDeletes) {
+    return new InMemoryTableOperations(
+        operations,
+        ExpiryGuard.isDue(base, addsDeletes) ? ExpiryGuard.addTo(start, operations) : start);
+  }
+
+  private <T extends SnapshotUpdate<T>> CommitInfo commitAtSamePosition(T update) {
+    CommittedPosition last = committedPosition().orElseThrow();
+    CommitInfo same = new CommitInfo(CommitInfo.Kind.CHANGES, last.position(), last.state());
+    label(update, pipeline, same).set(CommittedPosition.KIND, "compact").commit();
+    return same;
   }
 
   /** Adds the properties that every commit of files has. */

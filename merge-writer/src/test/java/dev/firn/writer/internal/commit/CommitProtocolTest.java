@@ -1,5 +1,6 @@
 package dev.firn.writer.internal.commit;
 
+import static dev.firn.writer.fixtures.OtherEngine.commits;
 import static dev.firn.writer.fixtures.TableFixture.NOTES;
 import static dev.firn.writer.fixtures.TableFixture.apply;
 import static dev.firn.writer.fixtures.TableFixture.keyedByFirst;
@@ -76,7 +77,7 @@ class CommitProtocolTest {
       used.add(snapshot.manifestListLocation());
       snapshot.allManifests(table.io()).forEach(manifest -> used.add(manifest.path()));
     }
-    assertThat(table.snapshots()).hasSize(2);
+    assertThat(commits(lake.metadata())).hasSize(2);
     assertThat(lake.stored("metadata").stream().map(file -> "file://" + file))
         .filteredOn(file -> file.endsWith(".avro"))
         .hasSameElementsAs(used);
@@ -102,7 +103,7 @@ class CommitProtocolTest {
     lake.commit(KEYED, insert(3L, "c", null));
     lake.commit(KEYED, delete(9L));
 
-    assertThat(lake.table().snapshots())
+    assertThat(commits(lake.metadata()))
         .extracting(Snapshot::operation)
         .containsExactly("append", "append", "append", "append");
   }
@@ -136,7 +137,7 @@ class CommitProtocolTest {
       lake.commit(writer, before(5L), UPDATE);
     }
     lake.assertHolds(NEW);
-    assertThat(lake.table().snapshots()).hasSize(3);
+    assertThat(commits(lake.metadata())).hasSize(3);
   }
 
   @ParameterizedTest
