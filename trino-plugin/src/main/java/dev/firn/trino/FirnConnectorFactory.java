@@ -18,6 +18,8 @@ final class FirnConnectorFactory implements ConnectorFactory {
   public Connector create(
       String catalogName, Map<String, String> properties, ConnectorContext context) {
     return new FirnConnector(
-        PluginSettings.read(catalogName, properties), new TrinoTypes(context.getTypeManager()));
+        PluginSettings.read(catalogName, properties),
+        new TrinoTypes(context.getTypeManager()),
+        context.getNodeManager());
   }
 }

@@ -1,15 +1,23 @@
 package dev.firn.trino;
 
+import dev.firn.trino.changes.ChangesCall;
+import dev.firn.trino.changes.ChangesColumn;
+import dev.firn.trino.changes.ChangesTable;
 import dev.firn.trino.lake.CheckpointEntry;
 import dev.firn.trino.lake.PinnedCheckpoint;
+import io.trino.spi.connector.ColumnHandle;
+import io.trino.spi.connector.ColumnMetadata;
 import io.trino.spi.connector.ConnectorMetadata;
 import io.trino.spi.connector.ConnectorSession;
 import io.trino.spi.connector.ConnectorTableHandle;
+import io.trino.spi.connector.ConnectorTableMetadata;
 import io.trino.spi.connector.ConnectorTableVersion;
 import io.trino.spi.connector.ConnectorViewDefinition;
 import io.trino.spi.connector.RelationColumnsMetadata;
 import io.trino.spi.connector.RelationCommentMetadata;
 import io.trino.spi.connector.SchemaTableName;
+import io.trino.spi.connector.TableFunctionApplicationResult;
+import io.trino.spi.function.table.ConnectorTableFunctionHandle;
 import java.util.HashSet;
 import java.util.Iterator;
 import java.util.List;
@@ -63,6 +71,31 @@ final class FirnMetadata implements ConnectorMetadata {
       Optional<ConnectorTableVersion> startVersion,
       Optional<ConnectorTableVersion> endVersion) {
     return null;
+  }
+
+  /** The one table function becomes a scan, of the only kind of table that has a handle. */
+  @Override
+  public Optional<TableFunctionApplicationResult<ConnectorTableHandle>> applyTableFunction(
+      ConnectorSession session, ConnectorTableFunctionHandle call) {
+    return Optional.of(((ChangesCall) call).asScan());
+  }
+
+  @Override
+  public ConnectorTableMetadata getTableMetadata(
+      ConnectorSession session, ConnectorTableHandle table) {
+    return ((ChangesTable) table).metadata();
+  }
+
+  @Override
+  public Map<String, ColumnHandle> getColumnHandles(
+      ConnectorSession session, ConnectorTableHandle table) {
+    return ((ChangesTable) table).columnsByName();
+  }
+
+  @Override
+  public ColumnMetadata getColumnMetadata(
+      ConnectorSession session, ConnectorTableHandle table, ColumnHandle column) {
+    return ((ChangesColumn) column).metadata();
   }
 
   @Override
