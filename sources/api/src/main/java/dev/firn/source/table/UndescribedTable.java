@@ -4,7 +4,8 @@ import java.util.List;
 import java.util.Optional;
 
 /** A table of which only the name is known. */
-sealed interface UndescribedTable extends SourceTable permits PendingTable, UnavailableTable {
+public sealed interface UndescribedTable extends SourceTable
+    permits PendingTable, UnavailableTable {
   /** Why no more is known, as a whole sentence. */
   String reason();
 
