@@ -20,6 +20,15 @@
       <groupId>dev.firn</groupId>
       <artifactId>firn-columnar</artifactId>
     </dependency>
+    <!--
+      The last release that runs on every JDK from 17 to 25. The version is not in the parent, where
+      it would also replace those of Trino and Spark in the tests.
+    -->
+    <dependency>
+      <groupId>org.apache.datasketches</groupId>
+      <artifactId>datasketches-java</artifactId>
+      <version>6.0.0</version>
+    </dependency>
     <dependency>
       <!-- The tests read back what they wrote, as rows and as changes. -->
       <groupId>dev.firn</groupId>

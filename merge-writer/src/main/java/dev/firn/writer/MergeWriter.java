@@ -14,6 +14,7 @@ import dev.firn.writer.index.KeyIndex;
 import dev.firn.writer.internal.commit.CatalogCommitTarget;
 import dev.firn.writer.internal.commit.CommitTarget;
 import dev.firn.writer.internal.commit.PendingCommit;
+import dev.firn.writer.internal.commit.PendingCounts;
 import dev.firn.writer.internal.commit.StagingBranch;
 import dev.firn.writer.internal.commit.TableCommitter;
 import dev.firn.writer.internal.files.MergeContext;
@@ -67,6 +68,7 @@ public final class MergeWriter implements AutoCloseable {
   private final TableCommitter committer;
   private final RescueTracker rescueTracker;
   private final PendingCommit pending;
+  private final PendingCounts counts;
   private final TableMaintenance maintenance;
   private final boolean ownsAllBuckets;
 
@@ -93,6 +95,7 @@ public final class MergeWriter implements AutoCloseable {
     this.rescueTracker = new RescueTracker(name, committer.base(), spec);
     CommitTarget target = buckets != null ? buckets : new CatalogCommitTarget(committer);
     this.pending = new PendingCommit(operations, target, rescueTracker, settings, allocator);
+    this.counts = new PendingCounts(committer, settings.pipeline());
     this.maintenance = new TableMaintenance(target, committer, pending, settings.cacheFolder());
   }
 
@@ -155,7 +158,11 @@ public final class MergeWriter implements AutoCloseable {
 
   /** Adds changes to the pending commit. The batch is the writer's from now on. */
   public void apply(ChangeBatch batch) {
+    boolean hasRows = batch.size() > 0;
     pending.add(batch, null);
+    if (hasRows) {
+      counts.add(batch);
+    }
     if (pending.bufferedBytes() > settings.bufferBytes()) {
       spill();
     }
@@ -283,13 +290,13 @@ public final class MergeWriter implements AutoCloseable {
 
   /** Starts writing a new content for the table, to be given to {@link #replaceWith}. */
   public BulkLoad newLoad() {
-    return pending.newLoad(List.of());
+    return counts.attachTo(pending.newLoad(List.of()), pending.layout(), false);
   }
 
   /** Goes on with the staged load, which must have been written for the same {@link TableSpec}. */
   public BulkLoad resumeLoad() {
     rescueTracker.resume();
-    return pending.newLoad(committer.stagedFiles());
+    return counts.attachTo(pending.newLoad(committer.stagedFiles()), pending.layout(), true);
   }
 
   /** False if a load needs a partitioning that the table cannot take before it is whole. */
@@ -314,10 +321,11 @@ public final class MergeWriter implements AutoCloseable {
     pending.io().limitSpooling(SpoolingFileIO.SMALL_BYTES);
     List<DataFile> files = load.takeUnstagedFiles();
     pending.io().upload(files.stream().map(DataFile::location).toList());
+    CommitInfo staging = counts.stage(load, commit);
     // Until a load is whole, its rescued fields are stored beside those of the rows that it is to
     // replace.
     pending.reloadAndTry(
-        () -> committer.stage(pending.layout(), files, commit, rescueTracker.toProperties(false)));
+        () -> committer.stage(pending.layout(), files, staging, rescueTracker.toProperties(false)));
     load.confirmStaged(files);
     return true;
   }
@@ -333,6 +341,7 @@ public final class MergeWriter implements AutoCloseable {
   public void replaceWith(BulkLoad load) {
     load.markTaken();
     pending.replace(load);
+    counts.takeFrom(load);
   }
 
   /** Adds the load's rows to a table of events, from the next commit on. */
@@ -342,6 +351,7 @@ public final class MergeWriter implements AutoCloseable {
           "Only a table of events takes rows without looking for their keys");
     }
     pending.append(load);
+    counts.takeFrom(load);
     load.markTaken();
   }
 
@@ -378,6 +388,7 @@ public final class MergeWriter implements AutoCloseable {
    */
   public void commit(CommitInfo commit) {
     pending.commit(withForeignRows(commit));
+    counts.committed();
   }
 
   /**
@@ -404,7 +415,11 @@ public final class MergeWriter implements AutoCloseable {
    * changed the table. The changes can then be staged or committed anew.
    */
   public boolean settle(TransactionResult result) {
-    return pending.settle(result);
+    boolean landed = pending.settle(result);
+    if (landed) {
+      counts.committed();
+    }
+    return landed;
   }
 
   /** Gives up a commit that is staged or was refused. Its changes stay, and more may follow. */
@@ -462,6 +477,7 @@ public final class MergeWriter implements AutoCloseable {
       }
     } else {
       pending.replace(null);
+      counts.takeFrom(null);
     }
   }
 

@@ -21,6 +21,8 @@ import org.apache.iceberg.MetadataUpdate;
 import org.apache.iceberg.SnapshotRef;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.UpdateRequirement;
+import org.apache.iceberg.exceptions.BadRequestException;
+import org.apache.iceberg.exceptions.RESTException;
 import org.apache.iceberg.rest.HTTPClient;
 import org.apache.iceberg.rest.RESTCatalog;
 import org.apache.iceberg.rest.RESTCatalogProperties;
@@ -169,7 +171,27 @@ final class RestCatalogs {
       part = decidingUpdates(updates);
     }
     call.arguments().set(1, new UpdateTableRequest(requirements, part));
-    return send(call);
+    try {
+      return send(call);
+    } catch (RESTException | UnsupportedOperationException e) {
+      // Not every server keeps statistics, and no commit may fail for those.
+      List<MetadataUpdate> essential =
+          part.stream()
+              .filter(update -> !(update instanceof MetadataUpdate.SetStatistics))
+              .toList();
+      if (!isRejection(e) || essential.size() == part.size()) {
+        throw e;
+      }
+      call.arguments().set(1, new UpdateTableRequest(requirements, essential));
+      return send(call);
+    }
+  }
+
+  /** Whether the server has answered that it does not take a request, which it has not applied. */
+  private static boolean isRejection(RuntimeException failure) {
+    return failure instanceof BadRequestException
+        || failure instanceof UnsupportedOperationException
+        || (failure.getClass() == RESTException.class && failure.getCause() == null);
   }
 
   private static @Nullable Object send(CallInterceptor.Call call) {

@@ -9,6 +9,7 @@ import java.util.Map;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.SchemaParser;
 import org.apache.iceberg.Snapshot;
+import org.apache.iceberg.StatisticsFile;
 import org.apache.iceberg.TableMetadata;
 
 /**
@@ -25,7 +26,7 @@ final class MetadataSize {
   /** An entry of the refs, the metadata log or the statistics, without its name or path. */
   private static final int ENTRY_BYTES = 80;
 
-  private static final int BLOB_BYTES = 250;
+  private static final int BLOB_BYTES = 180;
 
   /** Below this, a limit in bytes would cost more history than it saves space. */
   private static final int MIN_SNAPSHOTS = 10;
@@ -64,6 +65,10 @@ final class MetadataSize {
     return bytes;
   }
 
+  static long of(StatisticsFile entry) {
+    return ENTRY_BYTES + entry.path().length() + BLOB_BYTES * (1L + entry.blobMetadata().size());
+  }
+
   private static long snapshotBytes(List<Snapshot> snapshots) {
     long bytes = 0;
     for (Snapshot snapshot : snapshots) {
@@ -86,8 +91,6 @@ final class MetadataSize {
     return bytes
         + table.refs().keySet().stream().mapToLong(name -> ENTRY_BYTES + name.length()).sum()
         + table.previousFiles().stream().mapToLong(old -> ENTRY_BYTES + old.file().length()).sum()
-        + table.statisticsFiles().stream()
-            .mapToLong(file -> BLOB_BYTES * (1L + file.blobMetadata().size()))
-            .sum();
+        + table.statisticsFiles().stream().mapToLong(MetadataSize::of).sum();
   }
 }

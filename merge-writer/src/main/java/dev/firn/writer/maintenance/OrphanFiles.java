@@ -5,6 +5,7 @@ import static dev.firn.writer.internal.files.ReferencedFiles.fileName;
 import dev.firn.writer.internal.files.ReferencedFiles;
 import dev.firn.writer.internal.files.UncommittedFiles;
 import dev.firn.writer.internal.recordindex.RecordIndex;
+import dev.firn.writer.internal.statistics.StatisticsEntries;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
@@ -74,6 +75,7 @@ public final class OrphanFiles {
     unused.remove(fileName(table.metadataFileLocation()));
     table.previousFiles().forEach(version -> unused.remove(fileName(version.file())));
     RecordIndex.locations(table).forEach(location -> unused.remove(fileName(location)));
+    StatisticsEntries.locations(table).forEach(location -> unused.remove(fileName(location)));
     if (!unused.isEmpty()) {
       unused.keySet().removeAll(new RetiredSnapshots(table, io).fileNames());
     }

@@ -50,6 +50,7 @@ final class SnapshotExpiry {
   private final Set<Snapshot> kept = new HashSet<>();
   private final List<Snapshot> expired;
   private final List<Schema> unusedSchemas;
+  private final SurvivingStatistics statistics;
   private boolean thins;
 
   /**
@@ -103,6 +104,7 @@ final class SnapshotExpiry {
     tagGap();
     this.expired = table.snapshots().stream().filter(each -> !kept.contains(each)).toList();
     this.unusedSchemas = removableSchemas(kept, size, limit);
+    this.statistics = new SurvivingStatistics(table, main, kept, pins.snapshots(), tagged(), limit);
   }
 
   boolean isEmpty() {
@@ -128,7 +130,9 @@ final class SnapshotExpiry {
 
   /** The snapshots that go. */
   List<SnapshotBatch> batches() {
-    return expired.isEmpty() ? List.of() : SnapshotBatch.split(table, main, kept);
+    return expired.isEmpty()
+        ? List.of()
+        : statistics.applyTo(SnapshotBatch.split(table, main, kept));
   }
 
   TableMetadata.Builder apply() {
@@ -141,6 +145,7 @@ final class SnapshotExpiry {
                 SnapshotRef.tagBuilder(target.snapshotId()).maxRefAgeMs(Long.MAX_VALUE).build()));
     if (!expired.isEmpty()) {
       builder.removeSnapshots(expired);
+      statistics.applyTo(builder);
       builder.removeProperties(ConsumerCursors.staleReadProperties(table, kept::contains));
       List<ThinnedHistory.Entry> entries = main.entries(kept::contains);
       if (!entries.isEmpty()) {
@@ -183,6 +188,16 @@ final class SnapshotExpiry {
       long oldest = beyondGap.get(beyondGap.size() - 1).snapshotId();
       newTags.put(ThinnedHistory.GAP_TAG, table.snapshot(oldest));
     }
+  }
+
+  /** The snapshots that a query can name afterwards. */
+  private Set<Long> tagged() {
+    Set<Long> ids = new HashSet<>();
+    table.refs().entrySet().stream()
+        .filter(ref -> !droppedRefs.contains(ref.getKey()))
+        .forEach(ref -> ids.add(ref.getValue().snapshotId()));
+    newTags.values().forEach(snapshot -> ids.add(snapshot.snapshotId()));
+    return ids;
   }
 
   /** Drops the consumers that are too late, and returns the snapshots that the others need. */

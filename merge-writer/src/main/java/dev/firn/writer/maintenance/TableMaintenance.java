@@ -10,11 +10,11 @@ import java.util.Optional;
 import java.util.Set;
 
 /**
- * Keeps a writer's table fast and small: plans and commits compactions and the record index,
- * expires snapshots, and removes orphans. Its commits are the writer's own, so it belongs to the
- * writer's thread and never competes with ingestion for the table. The slow parts are handed back,
- * to be run on any thread. A table that another engine has rolled back or changed is left as it is,
- * so that this still shows.
+ * Keeps a writer's table fast and small: plans and commits compactions, the record index and
+ * distinct counts, expires snapshots, and removes orphans. Its commits are the writer's own, so it
+ * belongs to the writer's thread and never competes with ingestion for the table. The slow parts
+ * are handed back, to be run on any thread. A table that another engine has rolled back or changed
+ * is left as it is, so that this still shows.
  */
 public final class TableMaintenance {
   /** How much to do. */
@@ -66,6 +66,7 @@ public final class TableMaintenance {
   private final PendingCommit pending;
   private final TableCompactor compactor;
   private final TableIndexer indexer;
+  private final TableStatistics statistics;
   private final TableExpiry expiry;
 
   public TableMaintenance(
@@ -74,6 +75,7 @@ public final class TableMaintenance {
     this.committer = committer;
     this.pending = pending;
     this.indexer = new TableIndexer(committer, pending, spillFolder);
+    this.statistics = new TableStatistics(committer, pending);
     this.expiry = new TableExpiry(committer, pending);
     this.compactor = new TableCompactor(target, committer, pending, spillFolder);
   }
@@ -96,9 +98,22 @@ public final class TableMaintenance {
    * the catalog itself.
    */
   public Optional<MaintenanceJob> nextJob(CompactionPolicy policy, long maxCost) {
+    // First, so that the files of a compaction can have its id.
+    statistics.declareOrder();
     return nextCompaction(policy, maxCost)
         .map(MaintenanceJob.class::cast)
-        .or(() -> indexer.plan(policy.effort(), maxCost, compactor.filesUnderWay()));
+        .or(() -> indexer.plan(policy.effort(), maxCost, compactor.filesUnderWay()))
+        .or(() -> statistics.plan(policy.effort(), maxCost));
+  }
+
+  /** The count of distinct values that is due, for a caller that leaves other work to others. */
+  public Optional<DistinctCount> nextCount(Effort effort) {
+    return statistics.plan(effort, Long.MAX_VALUE);
+  }
+
+  /** Whether the distinct counts are stale or the sort order is missing. Makes no request. */
+  public boolean lacksStatistics(Effort effort) {
+    return statistics.hasWork(effort);
   }
 
   /** Commits any job that has run. Returns true only for a compaction that has landed. */
@@ -106,7 +121,11 @@ public final class TableMaintenance {
     if (job instanceof Compaction compaction) {
       return commit(compaction);
     }
-    indexer.commit((RecordIndexJob) job);
+    if (job instanceof DistinctCount count) {
+      statistics.commit(count);
+    } else {
+      indexer.commit((RecordIndexJob) job);
+    }
     return false;
   }
 
@@ -121,9 +140,9 @@ public final class TableMaintenance {
     return compactor.commit(compaction);
   }
 
-  /** Stays the same for as long as {@link #nextCompaction} would decide the same. */
+  /** Stays the same for as long as {@link #nextJob} would decide the same, if there is one. */
   public Optional<String> compactionKey(CompactionPolicy policy) {
-    return compactor.key(policy);
+    return lacksStatistics(policy.effort()) ? Optional.empty() : compactor.key(policy);
   }
 
   /** Whether {@link #nextJob} has read the table's present files, and found nothing to do. */
@@ -144,6 +163,7 @@ public final class TableMaintenance {
       return false;
     }
     indexer.takeOver(earlier.indexer);
+    statistics.takeOver(earlier.statistics);
     expiry.takeOver(earlier.expiry);
     return true;
   }

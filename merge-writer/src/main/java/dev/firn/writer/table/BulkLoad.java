@@ -10,9 +10,11 @@ import dev.firn.writer.internal.files.WriteLayout;
 import dev.firn.writer.internal.load.LoadSpill;
 import dev.firn.writer.internal.load.SpilledRowWriter;
 import dev.firn.writer.internal.load.SpilledRows;
+import dev.firn.writer.internal.statistics.LoadSketches;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
@@ -40,6 +42,7 @@ public final class BulkLoad implements AutoCloseable {
   private final List<DataFile> files;
   private final LoadSpill spill;
   private volatile Runnable heartbeat = () -> {};
+  private volatile @Nullable LoadSketches sketches;
   private int staged;
   private volatile boolean taken;
 
@@ -71,6 +74,15 @@ public final class BulkLoad implements AutoCloseable {
    */
   public void setHeartbeat(Runnable newHeartbeat) {
     heartbeat = newHeartbeat;
+  }
+
+  /** Has the load count its distinct values. Call it before the first part starts. */
+  public void setSketches(LoadSketches newSketches) {
+    sketches = newSketches;
+  }
+
+  public Optional<LoadSketches> sketches() {
+    return Optional.ofNullable(sketches);
   }
 
   /** Whether rows of finished parts wait on local disk. */
@@ -155,6 +167,7 @@ public final class BulkLoad implements AutoCloseable {
       }
       fillMetadata.accept(batch);
       batch.seal();
+      sketches().ifPresent(counts -> counts.add(batch.vectors(), batch.size()));
       if (layout.storesRescued() != sink.layout().storesRescued()) {
         endFiles();
         sink = newSink(layout);

@@ -19,7 +19,7 @@ import java.util.concurrent.TimeUnit;
 
 /**
  * Expires the snapshots of a job's tables periodically, thins them whenever they reach their limit,
- * and deletes their files on a thread of its own.
+ * and deletes their files on a thread of its own. It also keeps their distinct counts fresh.
  */
 final class JobSnapshotExpiry implements AutoCloseable {
   /** Flink kills a task manager whose task takes three minutes to end. */
@@ -29,6 +29,7 @@ final class JobSnapshotExpiry implements AutoCloseable {
   private static final Duration MIN_ORPHAN_AGE = Duration.ofDays(1);
 
   private final MaintenanceSettings maintenance;
+  private final JobDistinctCounts counts = new JobDistinctCounts();
   private final long started = System.nanoTime();
   private long next = started;
   private final ExecutorService deleter =
@@ -68,6 +69,7 @@ final class JobSnapshotExpiry implements AutoCloseable {
     for (Runnable cleanUp : cleanUps) {
       lastDeletion = deleter.submit(cleanUp);
     }
+    counts.poll(tables);
     if (allAreDue) {
       next = System.nanoTime() + usual.period().toNanos();
     }
@@ -76,6 +78,7 @@ final class JobSnapshotExpiry implements AutoCloseable {
   /** What is left undeleted goes with a later expiry, or the next removal of orphan files. */
   @Override
   public void close() {
+    counts.close();
     deleter.shutdown();
     try {
       deleter.awaitTermination(CLOSE_TIMEOUT.toMillis(), TimeUnit.MILLISECONDS);

@@ -18,6 +18,7 @@ import dev.firn.source.table.TableName;
 import dev.firn.writer.distributed.WriteResultCommitter;
 import dev.firn.writer.maintenance.CheckpointPins;
 import dev.firn.writer.maintenance.SnapshotLimit;
+import dev.firn.writer.maintenance.TableMaintenance;
 import dev.firn.writer.maintenance.TableMaintenance.Effort;
 import dev.firn.writer.maintenance.TableMaintenance.Retention;
 import dev.firn.writer.spec.CommitInfo;
@@ -119,6 +120,11 @@ final class JobTableCommitter implements AutoCloseable {
   /** Whether the table is loaded, and due to be thinned. */
   boolean isAtLimit(SnapshotLimit limit) {
     return open != null && open.maintenance().isAtLimit(limit);
+  }
+
+  /** The table's maintenance, while the table is loaded. */
+  Optional<TableMaintenance> maintenanceIfLoaded() {
+    return Optional.ofNullable(open).map(WriteResultCommitter::maintenance);
   }
 
   /** Returns the work of deleting files, if there is any. */

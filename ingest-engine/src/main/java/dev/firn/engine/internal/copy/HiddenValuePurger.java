@@ -16,6 +16,7 @@ import dev.firn.source.config.DeadLetterNaming;
 import dev.firn.writer.MergeWriter;
 import dev.firn.writer.maintenance.Compaction;
 import dev.firn.writer.maintenance.RetiredSnapshots;
+import dev.firn.writer.maintenance.StatisticsPurge;
 import dev.firn.writer.maintenance.TableMaintenance;
 import dev.firn.writer.spec.CommitInfo;
 import dev.firn.writer.spec.TableSpec;
@@ -111,6 +112,7 @@ public final class HiddenValuePurger {
     // Thinned snapshots are no longer in the table, so its expiry would not find their files.
     RetiredSnapshots.deleteAllFiles(
         ((HasTableOperations) table).operations().refresh(), table.io());
+    StatisticsPurge.run(table);
     // Feed consumers lose their cursors, and are told so at their next read.
     SnapshotTags.commitWithRetries(
         table,

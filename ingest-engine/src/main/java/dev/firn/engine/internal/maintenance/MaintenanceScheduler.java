@@ -259,6 +259,11 @@ public final class MaintenanceScheduler implements AutoCloseable {
       expire();
       tablesCommitted(failed.keySet());
       failed.clear();
+      // Counts also fall due with time, while their table has no commit.
+      tablesCommitted(
+          tables.keySet().stream()
+              .filter(name -> requireNonNull(tables.get(name)).lacksStatistics(effort))
+              .toList());
     } else if (!grown.isEmpty()) {
       // This waits neither for the clock nor for a deletion, as either may take many commits.
       SnapshotLimit limit = settings.retention().limit();

@@ -1,6 +1,7 @@
 package dev.firn.writer.internal.commit;
 
 import dev.firn.catalog.concurrent.Overlap;
+import dev.firn.writer.internal.files.ReferencedFiles;
 import dev.firn.writer.spec.CommitInfo;
 import java.util.Comparator;
 import java.util.HashSet;
@@ -44,6 +45,11 @@ public final class StagingBranch {
     return table.ref(branch) == null
         ? Optional.empty()
         : Optional.ofNullable(table.properties().get(property));
+  }
+
+  /** The last snapshot of the staged load, if there is one. */
+  public Optional<Snapshot> head(TableMetadata table) {
+    return Optional.ofNullable(table.ref(branch)).map(ref -> table.snapshot(ref.snapshotId()));
   }
 
   String name() {
@@ -96,14 +102,16 @@ public final class StagingBranch {
   }
 
   /**
-   * The manifest lists and manifests that staging has written for some of its snapshots. The first
-   * snapshot drops all of the main branch's data files, so none shares a data manifest with that.
+   * The manifest lists, manifests and sketches that staging has written for some of its snapshots.
+   * The first snapshot drops all of the main branch's data files, so none shares a data manifest
+   * with that.
    */
   static Set<String> manifests(List<Snapshot> staged, FileIO io) {
     Set<String> locations = new HashSet<>();
     Overlap.forEach(staged, snapshot -> snapshot.allManifests(io));
     for (Snapshot snapshot : staged) {
       locations.add(snapshot.manifestListLocation());
+      ReferencedFiles.stagedSketches(snapshot).ifPresent(locations::add);
       for (ManifestFile manifest : snapshot.allManifests(io)) {
         if (manifest.content() == ManifestContent.DATA
             || Objects.equals(manifest.snapshotId(), snapshot.snapshotId())) {
@@ -130,6 +138,7 @@ public final class StagingBranch {
   }
 
   private <T extends SnapshotUpdate<T>> T label(T update, CommitInfo commit) {
+    commit.summary().forEach(update::set);
     return TableCommitter.label(update, pipeline, commit)
         .set("firn.staged-on", branch)
         .toBranch(branch);

@@ -22,6 +22,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Predicate;
+import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import org.apache.iceberg.AppendFiles;
 import org.apache.iceberg.DataFile;
@@ -73,6 +74,7 @@ public final class TableCommitter {
   private final String pipeline;
   private final StagingBranch stage;
   private TableMetadata base;
+  private UnaryOperator<TableMetadata> amendment = UnaryOperator.identity();
   private long loadedAtNanos = System.nanoTime();
 
   /** Whether the last load has rows that another engine changed; null until asked. */
@@ -143,10 +145,16 @@ public final class TableCommitter {
     return swap(build(start, work, deletes, commit));
   }
 
+  /** Has each attempt to commit rows pass through this, just before it goes to the catalog. */
+  public void amendCommits(UnaryOperator<TableMetadata> newAmendment) {
+    amendment = newAmendment;
+  }
+
   /** Writes the manifests of such a commit, and tells the catalog nothing. */
   MetadataSwap build(
       TableMetadata start, MergeContext work, Map<String, DeleteFile> deletes, CommitInfo commit) {
     InMemoryTableOperations draft = newDraft(start, !deletes.isEmpty());
+    UnaryOperator<DataFile> ordered = file -> work.layout().keyOrder().withIdIn(start, file);
     if (work.files().removesAny()) {
       RowDelta delta = draft.table(name).newRowDelta();
       if (base.currentSnapshot() != null) {
@@ -154,13 +162,17 @@ public final class TableCommitter {
       }
       work.files()
           .forEachChange(
-              deletes, delta::removeRows, delta::removeDeletes, delta::addRows, delta::addDeletes);
+              deletes,
+              delta::removeRows,
+              delta::removeDeletes,
+              file -> delta.addRows(ordered.apply(file)),
+              delta::addDeletes);
       commit.summary().forEach(delta::set);
       label(delta, pipeline, commit).commit();
     } else {
       // An empty row delta would be an overwrite, at which Spark's streaming read ends.
       AppendFiles append = draft.table(name).newAppend();
-      work.files().added().forEach(append::appendFile);
+      work.files().added().stream().map(ordered).forEach(append::appendFile);
       commit.summary().forEach(append::set);
       label(append, pipeline, commit).commit();
     }
@@ -169,7 +181,7 @@ public final class TableCommitter {
     TableMetadata.Builder builder =
         TableMetadata.buildFrom(TableFence.withoutBranch(stage.remove(draft.current())))
             .setProperties(commit.properties());
-    TableMetadata next = withPosition(builder, committed, work.files(), deletes);
+    TableMetadata next = amendment.apply(withPosition(builder, committed, work.files(), deletes));
     Set<String> kept = work.files().locationsInUse(Map.of());
     return droppingStage(next, kept, table -> hasPosition(table, committed));
   }
@@ -183,7 +195,11 @@ public final class TableCommitter {
         draft.table(name).newRewrite().validateFromSnapshot(currentSnapshotId(base));
     work.files()
         .forEachChange(
-            deletes, rewrite::deleteFile, rewrite::deleteFile, rewrite::addFile, rewrite::addFile);
+            deletes,
+            rewrite::deleteFile,
+            rewrite::deleteFile,
+            file -> rewrite.addFile(work.layout().keyOrder().withIdIn(base, file)),
+            rewrite::addFile);
     summary.forEach(rewrite::set);
     CommittedPosition committed = positionOf(draft, commitAtSamePosition(rewrite));
     return compareAndSwap(

@@ -155,11 +155,12 @@ public final class FileRewrite {
             Overlap.readAhead(
                 inputs, input -> OPEN_FILE_BYTES, input -> ParquetRowReader.open(io, input.file))) {
       for (List<Input> overlapping : overlapping()) {
-        // Firn writes in key order, so a file of its own that overlaps no other needs no sorting.
+        // A file that Firn wrote in key order, and that overlaps no other, needs no sorting.
         boolean sorted =
             !layout.hasOrder()
                 || (overlapping.size() == 1
-                    && UncommittedFiles.isWrittenByFirn(overlapping.get(0).file.location()));
+                    && UncommittedFiles.isWrittenByFirn(overlapping.get(0).file.location())
+                    && layout.keyOrder().allows(overlapping.get(0).file));
         for (Input input : overlapping) {
           try (ParquetRowReader parquet = readers.next()) {
             parquet.read(

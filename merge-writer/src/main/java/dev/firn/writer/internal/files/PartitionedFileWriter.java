@@ -4,6 +4,7 @@ import dev.firn.catalog.concurrent.Overlap;
 import dev.firn.catalog.concurrent.ReadAhead;
 import dev.firn.columnar.arrow.RowGatherer;
 import dev.firn.columnar.arrow.Vectors;
+import dev.firn.columnar.keys.KeyList;
 import dev.firn.columnar.parquet.PageBuffers;
 import dev.firn.columnar.parquet.ParquetRowWriter;
 import java.io.IOException;
@@ -51,7 +52,8 @@ public final class PartitionedFileWriter implements AutoCloseable {
     void rowWritten(int row, int file, int position);
   }
 
-  private record OpenFile(int number, int partition, ParquetRowWriter output) {}
+  private record OpenFile(
+      int number, int partition, ParquetRowWriter output, KeyOrder.Check order) {}
 
   private record FullFile(OpenFile file, long bytes) {}
 
@@ -61,6 +63,7 @@ public final class PartitionedFileWriter implements AutoCloseable {
   private final BufferAllocator allocator;
   private final PageBuffers scratch;
   private final RowPartitioner partitioner;
+  private final KeyList keys = new KeyList();
   private final long fileBytes;
   private final long rowGroupBytes;
   private final Map<Integer, OpenFile> open = new LinkedHashMap<>(16, 0.75f, true);
@@ -193,6 +196,7 @@ public final class PartitionedFileWriter implements AutoCloseable {
       OpenFile file = fileFor(partitions[from]);
       int position = file.output.rows();
       file.output.write(vectors, from, from + count);
+      file.order.add(vectors, from, from + count, keys);
       for (int i = 0; i < count; i++) {
         listener.rowWritten(rows[from + i], file.number, position + i);
       }
@@ -222,7 +226,8 @@ public final class PartitionedFileWriter implements AutoCloseable {
         end(open.values().iterator().next());
       }
       ParquetRowWriter output = new ParquetRowWriter(newFiles.create(".parquet"), schema, scratch);
-      file = new OpenFile(open.size() + full.size() + finished.size(), partition, output);
+      int number = open.size() + full.size() + finished.size();
+      file = new OpenFile(number, partition, output, layout.keyOrder().newCheck());
       open.put(partition, file);
     }
     return file;
@@ -266,6 +271,7 @@ public final class PartitionedFileWriter implements AutoCloseable {
             .withFormat(FileFormat.PARQUET)
             .withFileSizeInBytes(written.bytes())
             .withMetrics(UuidBounds.hide(written.metrics(), layout))
+            .withSortOrder(file.order.result())
             .withSplitOffsets(written.splitOffsets());
     if (layout.partitionSpec().isPartitioned()) {
       builder.withPartition(partitioner.partition(file.partition));

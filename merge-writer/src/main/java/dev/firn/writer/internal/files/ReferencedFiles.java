@@ -5,6 +5,7 @@ import dev.firn.catalog.table.Manifests;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
@@ -16,6 +17,9 @@ import org.apache.iceberg.io.FileIO;
 
 /** The files that some snapshots of a table refer to. */
 public final class ReferencedFiles {
+  /** In a staged snapshot's summary: the file with the sketches of the load so far. */
+  public static final String STAGED_SKETCHES = "firn.staged-sketches";
+
   private static final int READ_AHEAD_SNAPSHOTS = 64;
 
   private final TableMetadata table;
@@ -31,6 +35,10 @@ public final class ReferencedFiles {
 
   public static String fileName(String location) {
     return location.substring(location.lastIndexOf('/') + 1);
+  }
+
+  public static Optional<String> stagedSketches(Snapshot snapshot) {
+    return Optional.ofNullable(snapshot.summary()).map(summary -> summary.get(STAGED_SKETCHES));
   }
 
   /** Adds the files of many snapshots, whose manifests it reads side by side. */
@@ -103,6 +111,7 @@ public final class ReferencedFiles {
     }
     long id = snapshot.snapshotId();
     Stream.ofNullable(snapshot.manifestListLocation()).forEach(note);
+    stagedSketches(snapshot).ifPresent(note);
     table.statisticsFiles().stream()
         .filter(file -> file.snapshotId() == id)
         .forEach(file -> note.accept(file.path()));

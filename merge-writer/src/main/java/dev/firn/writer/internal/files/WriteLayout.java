@@ -49,6 +49,7 @@ public final class WriteLayout {
   private final Set<Integer> metadataColumnIds;
   private final int[] keyColumns;
   private final KeyEncoder keyEncoder;
+  private final KeyOrder keyOrder;
   private final Schema schema;
   private final boolean keepsLineage;
 
@@ -79,6 +80,10 @@ public final class WriteLayout {
     this.metadataColumnIds = FirnColumns.metadataFieldIds(schema);
     this.keyColumns = identifyingIds().stream().mapToInt(this::column).toArray();
     this.keyEncoder = new KeyEncoder(Arrays.stream(keyColumns).mapToObj(fields::get).toList());
+    // A commit that only changes a table's state names no key, and leaves the stored one.
+    List<NestedField> key =
+        hasOrder() ? keyEncoder.fields() : FirnColumns.keyFields(schema, properties);
+    this.keyOrder = new KeyOrder(table, schema, key);
   }
 
   public TableSpec tableSpec() {
@@ -198,6 +203,10 @@ public final class WriteLayout {
     return keyEncoder;
   }
 
+  public KeyOrder keyOrder() {
+    return keyOrder;
+  }
+
   public List<FieldVector> keyVectors(List<FieldVector> vectors) {
     return Arrays.stream(keyColumns).mapToObj(vectors::get).toList();
   }
@@ -219,7 +228,7 @@ public final class WriteLayout {
           tableSpec.key().stream().map(String::valueOf).collect(joining(",")));
     }
     changed.putAll(tableSpec.properties());
-    return builder.setProperties(changed).build();
+    return keyOrder.declare(table, builder).setProperties(changed).build();
   }
 
   public boolean isStoredIn(TableMetadata table) {

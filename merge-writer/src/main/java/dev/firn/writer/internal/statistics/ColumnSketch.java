@@ -1,0 +1,170 @@
+package dev.firn.writer.internal.statistics;
+
+import dev.firn.columnar.arrow.GrowableBytes;
+import dev.firn.columnar.arrow.LargeValues;
+import it.unimi.dsi.fastutil.longs.LongOpenHashSet;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import org.apache.arrow.memory.ArrowBuf;
+import org.apache.arrow.vector.BaseFixedWidthVector;
+import org.apache.arrow.vector.BaseVariableWidthVector;
+import org.apache.arrow.vector.BitVector;
+import org.apache.arrow.vector.DecimalVector;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.datasketches.memory.Memory;
+import org.apache.datasketches.theta.CompactSketch;
+import org.apache.datasketches.theta.SetOperation;
+import org.apache.datasketches.theta.Union;
+import org.apache.datasketches.theta.UpdateSketch;
+import org.apache.datasketches.thetacommon.ThetaUtil;
+import org.apache.iceberg.types.Conversions;
+import org.apache.iceberg.types.Types.NestedField;
+import org.apache.iceberg.util.ByteBuffers;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The Theta sketch of one column. It hashes each value's single-value serialization with the
+ * default seed, as Puffin's spec says, so other engines can merge it with their own. Thread-safe.
+ *
+ * <p>A sketch keeps only the few thousand smallest hashes. So values are hashed here, in place, and
+ * the library, which needs an array for each, sees only those that it will keep.
+ */
+public final class ColumnSketch {
+  private static final int WINDOW_BYTES = 16 << 10;
+
+  private final UpdateSketch added = UpdateSketch.builder().build();
+  private final @Nullable CompactSketch earlier;
+
+  /** The hashes that were passed on since {@link #theta} last fell. */
+  private final LongOpenHashSet passed = new LongOpenHashSet();
+
+  /** Hashes from this one up are not kept. */
+  private long theta = Long.MAX_VALUE;
+
+  public ColumnSketch() {
+    this.earlier = null;
+  }
+
+  /** Goes on from a serialized sketch. Throws if that is damaged, or has another seed. */
+  ColumnSketch(byte[] serialized) {
+    Union union = SetOperation.builder().buildUnion();
+    union.union(Memory.wrap(serialized));
+    this.earlier = union.getResult();
+    this.theta = earlier.getThetaLong();
+  }
+
+  /** The sketch of the rows that were written before a column was added. */
+  public static ColumnSketch ofDefault(NestedField field) {
+    ColumnSketch sketch = new ColumnSketch();
+    if (field.initialDefault() != null) {
+      ByteBuffer value = Conversions.toByteBuffer(field.type(), field.initialDefault());
+      sketch.update(ByteBuffers.toByteArray(value));
+    }
+    return sketch;
+  }
+
+  /** Memory for {@link #add}, which one thread may use for many calls. */
+  public static byte[] newWindow() {
+    return new byte[WINDOW_BYTES + Long.BYTES];
+  }
+
+  /** Adds the first rows of a sealed vector. */
+  public synchronized void add(FieldVector vector, int rows, byte[] window) {
+    boolean hasNulls = vector.getNullCount() > 0;
+    if (vector instanceof BaseVariableWidthVector strings) {
+      addVariableWidth(strings, rows, hasNulls, window);
+    } else if (vector instanceof BitVector flags) {
+      for (int row = 0; row < rows; row++) {
+        if (!hasNulls || !flags.isNull(row)) {
+          window[0] = (byte) flags.get(row);
+          offer(window, 0, 1);
+        }
+      }
+    } else {
+      addFixedWidth((BaseFixedWidthVector) vector, rows, hasNulls, window);
+    }
+  }
+
+  synchronized CompactSketch result() {
+    return SetOperation.builder().buildUnion().union(added, earlier);
+  }
+
+  /** Arrow has the same bytes as Iceberg for all of these but decimals. */
+  private void addFixedWidth(
+      BaseFixedWidthVector vector, int rows, boolean hasNulls, byte[] window) {
+    int width = vector.getTypeWidth();
+    boolean decimals = vector instanceof DecimalVector;
+    for (int first = 0; first < rows; first += WINDOW_BYTES / width) {
+      int count = Math.min(WINDOW_BYTES / width, rows - first);
+      vector.getDataBuffer().getBytes((long) first * width, window, 0, count * width);
+      for (int i = 0; i < count; i++) {
+        if (!hasNulls || !vector.isNull(first + i)) {
+          int length = decimals ? serializeDecimal(window, i * width) : width;
+          offer(window, i * width, length);
+        }
+      }
+    }
+  }
+
+  /** Replaces 16 little-endian bytes with as few big-endian ones as hold the number. */
+  private static int serializeDecimal(byte[] bytes, int offset) {
+    long low = GrowableBytes.longLe(bytes, offset);
+    long high = GrowableBytes.longLe(bytes, offset + Long.BYTES);
+    long sign = high >> (Long.SIZE - 1);
+    int bits =
+        high == sign
+            ? Long.SIZE - Long.numberOfLeadingZeros(low ^ sign)
+            : 2 * Long.SIZE - Long.numberOfLeadingZeros(high ^ sign);
+    int length = bits / Byte.SIZE + 1;
+    for (int i = 0; i < length; i++) {
+      long word = i < Long.BYTES ? low : high;
+      bytes[offset + length - 1 - i] = (byte) (word >>> (Byte.SIZE * (i % Long.BYTES)));
+    }
+    return length;
+  }
+
+  private void addVariableWidth(
+      BaseVariableWidthVector vector, int rows, boolean hasNulls, byte[] window) {
+    ArrowBuf data = vector.getDataBuffer();
+    int dataEnd = rows == 0 ? 0 : vector.getEndOffset(rows - 1);
+    int windowStart = 0;
+    int windowEnd = 0;
+    for (int row = 0; row < rows; row++) {
+      int start = vector.getStartOffset(row);
+      int end = vector.getEndOffset(row);
+      if (hasNulls && vector.isNull(row)) {
+        continue;
+      }
+      if (end - start > LargeValues.THRESHOLD_BYTES) {
+        synchronized (LargeValues.LOCK) {
+          update(vector.get(row));
+        }
+      } else if (end - start > WINDOW_BYTES) {
+        update(vector.get(row));
+      } else if (end > start) {
+        if (end > windowEnd) {
+          windowStart = start;
+          windowEnd = start + Math.min(WINDOW_BYTES, dataEnd - start);
+          data.getBytes(start, window, 0, windowEnd - start);
+        }
+        offer(window, start - windowStart, end - start);
+      }
+    }
+  }
+
+  private void offer(byte[] bytes, int offset, int length) {
+    long hash = Murmur3.hash(bytes, offset, length, ThetaUtil.DEFAULT_UPDATE_SEED) >>> 1;
+    if (hash < theta && passed.add(hash)) {
+      update(Arrays.copyOfRange(bytes, offset, offset + length));
+    }
+  }
+
+  private void update(byte[] value) {
+    long before = added.getThetaLong();
+    added.update(value);
+    if (added.getThetaLong() < before) {
+      theta = Math.min(theta, added.getThetaLong());
+      passed.clear();
+    }
+  }
+}
