@@ -234,6 +234,10 @@ class FlinkRulesTest extends FlinkFixture {
     assertThatThrownBy(() -> cluster.run(fixture, 2, null))
         .isInstanceOf(FirnException.BadSettings.class)
         .hasMessageContaining("shared: true cannot run on Flink");
+    tables("{" + BUCKETED + ", history: true}");
+    assertThatThrownBy(() -> cluster.run(fixture, 2, null))
+        .isInstanceOf(FirnException.BadSettings.class)
+        .hasMessageContaining("history: true cannot run on Flink");
     tables("{" + BUCKETED + "}");
     assertThatThrownBy(
             () ->

@@ -61,7 +61,7 @@ class HiddenMigrationsTest {
   }
 
   private void migrate(PipelineFixture fixture, Consumer<String> sql, String schema, long seed) {
-    fixture.settings(RULES.formatted(KEY, schema, PLAIN_FILES));
+    fixture.settings(RULES.formatted(KEY, schema, PLAIN_FILES + ", history: " + (seed % 2 == 1)));
     sql.accept("CREATE TABLE bystander (id int PRIMARY KEY)");
     SecretMigrations migrations =
         new SecretMigrations(sql, fixture instanceof PostgresPipeline, schema, seed);

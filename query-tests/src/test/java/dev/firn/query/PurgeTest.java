@@ -56,6 +56,28 @@ class PurgeTest {
   }
 
   @Test
+  void aHistoryLosesHiddenValuesAndKeepsItsVersionsEvenWhileItIsOff() throws IOException {
+    String rule = "tables: [{match: public.t, " + LakeSearch.PLAIN_FILES + ", history: %s}]";
+    pipeline
+        .settings(rule.formatted(true))
+        .step(
+            "CREATE TABLE t (id int PRIMARY KEY, n int, email text, pay numeric(5), old text);"
+                + " INSERT INTO t VALUES (1, 1, 'secret-1', 'NaN', 'secret-2')");
+    pipeline.step("ALTER TABLE t DROP old; UPDATE t SET n = 2, email = 'secret-3', pay = 1");
+    pipeline.settings(
+        rule.formatted("false, columns: {email: {mask: sha256}, pay: {exclude: true}}"));
+    pipeline.syncExpectingParked("public.t");
+    pipeline.recopy("public.t");
+
+    assertThat(filesWithSecrets()).isEmpty();
+    assertThat(
+            pipeline
+                .lake()
+                .query("SELECT n, length(email), _rescued FROM t_history ORDER BY _valid_from"))
+        .containsExactly("1|null|null", "2|null|null", "2|64|null");
+  }
+
+  @Test
   void theBoundsOfPartitionsDoNotGiveAMaskedColumnAway() throws IOException {
     pipeline.settings("tables: [{match: public.t, columns: {tenant: {mask: sha256}}}]");
     pipeline.sql(

@@ -33,6 +33,9 @@ public record CommittedPosition(
    */
   public static final String SOURCE_TIME = "firn.source-time";
 
+  /** Snapshot summary: about when the source was as a copy or a reread found it, in ISO 8601. */
+  public static final String COPY_TIME = "firn.copy-time";
+
   private static final String FORMAT = "firn.format-version";
   private static final String CURRENT_FORMAT = "1";
   private static final String PREFIX = "firn.pipeline.";

@@ -16,13 +16,24 @@ import org.jspecify.annotations.Nullable;
  * @param xmin PostgreSQL's {@code xmin}, where an event carries one
  * @param snapshotRead whether the row comes from the source's own snapshot, so that a table of
  *     events stores it as {@code read} and not as {@code create}
+ * @param timed false if the source has told no time, so that {@code commitMicros} is Firn's own
  */
 public record ChangeOrigin(
     long commitMicros,
     @Nullable Long transaction,
     @Nullable Long lsn,
     @Nullable Long xmin,
-    boolean snapshotRead) {
+    boolean snapshotRead,
+    boolean timed) {
+  public ChangeOrigin(
+      long commitMicros,
+      @Nullable Long transaction,
+      @Nullable Long lsn,
+      @Nullable Long xmin,
+      boolean snapshotRead) {
+    this(commitMicros, transaction, lsn, xmin, snapshotRead, true);
+  }
+
   public ChangeOrigin(
       long commitMicros, @Nullable Long transaction, @Nullable Long lsn, @Nullable Long xmin) {
     this(commitMicros, transaction, lsn, xmin, false);

@@ -9,9 +9,11 @@ import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.catalog.table.SnapshotTags;
 import dev.firn.catalog.table.TableNames;
 import dev.firn.engine.checkpoint.Checkpoint;
+import dev.firn.engine.checkpoint.CheckpointRows;
 import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.engine.config.LakeSettings;
 import dev.firn.engine.config.PipelineSettings;
+import dev.firn.engine.internal.history.TableHistories;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.LakeTableResolver;
 import dev.firn.engine.plan.TableState;
@@ -44,11 +46,9 @@ public record CheckpointTag(
   public static CheckpointTag create(Lake lake, PipelineSettings settings, String tag) {
     requireValid(tag);
     Table checkpoints = CheckpointTable.table(lake, settings.name()).orElse(null);
-    Checkpoint checkpoint =
-        checkpoints == null
-            ? null
-            : CheckpointTable.read(checkpoints, settings.name()).orElse(null);
-    if (checkpoints == null || checkpoint == null) {
+    CheckpointRows rows =
+        checkpoints == null ? null : CheckpointRows.read(checkpoints, settings.name()).orElse(null);
+    if (checkpoints == null || rows == null) {
       throw new FirnException.BadSettings(
           "There is no checkpoint to tag yet. Wait for the service's first, or without a service"
               + " make one with: firn sync");
@@ -58,8 +58,8 @@ public record CheckpointTag(
     snapshots.put(checkpoints, checkpoints.currentSnapshot().snapshotId());
     Map<String, String> inconsistent = new TreeMap<>();
     Iterator<Optional<Table>> loaded =
-        Overlap.map(checkpoint.tables(), entry -> load(lake, entry)).iterator();
-    for (Checkpoint.TableEntry entry : checkpoint.tables()) {
+        Overlap.map(rows.all(), entry -> load(lake, entry)).iterator();
+    for (Checkpoint.TableEntry entry : rows.all()) {
       Table table = loaded.next().orElse(null);
       if (table == null) {
         inconsistent.put(
@@ -80,7 +80,7 @@ public record CheckpointTag(
         each -> add(each.getKey(), tag, each.getValue(), settings.name());
     add.accept(all.get(0));
     Overlap.forEach(all.subList(1, all.size()), add);
-    return new CheckpointTag(checkpoint.position().text(), tagged, inconsistent);
+    return new CheckpointTag(rows.checkpoint().position().text(), tagged, inconsistent);
   }
 
   private static Optional<Table> load(Lake lake, Checkpoint.TableEntry entry) {
@@ -111,8 +111,10 @@ public record CheckpointTag(
     List<Table> tagged =
         Stream.concat(
                 CheckpointTable.table(lake, settings.name()).stream(),
-                new LakeTableResolver(lake, settings)
-                    .pipelineTables().stream().map(LakeTable::table))
+                TableHistories.withHistories(
+                        lake, new LakeTableResolver(lake, settings).pipelineTables())
+                    .stream()
+                    .map(LakeTable::table))
             .filter(
                 table ->
                     table.refs().containsKey(tag) && requireNonNull(table.refs().get(tag)).isTag())

@@ -1,6 +1,5 @@
 package dev.firn.engine.checkpoint;
 
-import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
@@ -17,8 +16,6 @@ import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.plan.LakeTableCreator;
 import dev.firn.engine.plan.LakeTableResolver;
 import dev.firn.engine.plan.TableRegistry;
-import dev.firn.engine.plan.TableState;
-import dev.firn.feed.TableRows;
 import dev.firn.source.Source;
 import dev.firn.source.SourceNote;
 import dev.firn.source.SourcePosition;
@@ -32,7 +29,6 @@ import dev.firn.writer.spec.CommitInfo;
 import dev.firn.writer.spec.TableSpec;
 import java.time.Duration;
 import java.time.Instant;
-import java.time.temporal.TemporalAccessor;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
@@ -57,7 +53,6 @@ import org.apache.iceberg.types.Types;
 import org.apache.iceberg.types.Types.NestedField;
 import org.apache.iceberg.util.DateTimeUtil;
 import org.apache.iceberg.util.SnapshotUtil;
-import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -93,6 +88,11 @@ public final class CheckpointTable implements AutoCloseable {
   private final Optional<String> stateAtOpen;
   private CutTimes cutTimes;
   private Optional<Checkpoint> last = Optional.empty();
+  private final HistoryEntries histories = new HistoryEntries();
+
+  /** The history tables in the last checkpoint, by the names of their tables. */
+  private Map<String, TableEntry> lastHistories = Map.of();
+
   private final Map<String, Long> snapshots = new HashMap<>();
   private final Map<String, String> nextProperties = new HashMap<>();
 
@@ -104,7 +104,11 @@ public final class CheckpointTable implements AutoCloseable {
     this.table = table;
     this.cutTimes = CutTimes.read(table.properties());
     this.stateAtOpen = stateOf(table);
-    setLast(read(table, settings.name()));
+    Optional<CheckpointRows> stored = CheckpointRows.read(table, settings.name());
+    stored.ifPresent(
+        rows ->
+            histories.putAll(rows.checkpoint().tables(), rows.histories(), TableEntry::snapshotId));
+    setLast(stored.map(CheckpointRows::checkpoint));
     this.writer =
         MergeWriter.open(
             table,
@@ -178,6 +182,11 @@ public final class CheckpointTable implements AutoCloseable {
     nextProperties.put(name, value);
   }
 
+  /** The history tables that checkpoints list beside their tables. */
+  public HistoryEntries histories() {
+    return histories;
+  }
+
   public Optional<Checkpoint> last() {
     return last;
   }
@@ -231,6 +240,7 @@ public final class CheckpointTable implements AutoCloseable {
     if (old == null
         || !old.position().equals(next.position())
         || !old.tables().equals(next.tables())
+        || !lastHistories.equals(histories.of(next.tables()))
         || !old.note().equals(next.note())) {
       write(next);
     }
@@ -254,7 +264,8 @@ public final class CheckpointTable implements AutoCloseable {
                         entry.copiedAt(),
                         entry.completeThrough()))
             .toList();
-    if (!entries.equals(old.tables())) {
+    histories.putAll(entries, lastHistories, snapshot);
+    if (!entries.equals(old.tables()) || !lastHistories.equals(histories.of(entries))) {
       write(
           new Checkpoint(
               old.position(),
@@ -293,8 +304,8 @@ public final class CheckpointTable implements AutoCloseable {
   public static CheckpointPins pinsOf(Lake lake, String pipeline, String name, Set<Long> others) {
     Optional<Table> found = table(lake, pipeline);
     Set<Long> needed = new HashSet<>(others);
-    found.flatMap(table -> read(table, pipeline)).stream()
-        .flatMap(last -> last.tables().stream())
+    found.flatMap(table -> CheckpointRows.read(table, pipeline)).stream()
+        .flatMap(rows -> rows.all().stream())
         .filter(entry -> entry.table().equals(name))
         .forEach(entry -> entry.snapshotId().ifPresent(needed::add));
     return new CheckpointPins(
@@ -333,7 +344,8 @@ public final class CheckpointTable implements AutoCloseable {
     Instant now = checkpoint.time();
     writer.truncate();
     ChangeBatch batch = writer.newBatch();
-    for (TableEntry entry : checkpoint.tables()) {
+    CheckpointRows rows = new CheckpointRows(checkpoint, histories.of(checkpoint.tables()));
+    for (TableEntry entry : rows.all()) {
       List<Object> values =
           new ArrayList<>(
               List.of(
@@ -372,6 +384,8 @@ public final class CheckpointTable implements AutoCloseable {
           .copiedAt()
           .ifPresent(time -> state.withObject("/copied").put(entry.table(), time.toString()));
     }
+    rows.histories()
+        .forEach((name, history) -> state.withObject("/histories").put(name, history.table()));
     CutTimes times = cutTimes.with(now, settings.maintenance().retention());
     Map<String, String> properties = new HashMap<>(registry.pendingProperties());
     properties.putAll(times.toProperties());
@@ -399,9 +413,10 @@ public final class CheckpointTable implements AutoCloseable {
 
   private void setLast(Optional<Checkpoint> checkpoint) {
     last = checkpoint;
+    lastHistories = checkpoint.map(each -> histories.of(each.tables())).orElse(Map.of());
     snapshots.clear();
     checkpoint.stream()
-        .flatMap(each -> each.tables().stream())
+        .flatMap(each -> new CheckpointRows(each, lastHistories).all().stream())
         .forEach(entry -> entry.snapshotId().ifPresent(id -> snapshots.put(entry.table(), id)));
   }
 
@@ -424,46 +439,7 @@ public final class CheckpointTable implements AutoCloseable {
   }
 
   public static Optional<Checkpoint> read(Table table, String pipeline) {
-    CommittedPosition committed = CommittedPosition.read(table.properties(), pipeline).orElse(null);
-    if (committed == null) {
-      return Optional.empty();
-    }
-    JsonNode state = JsonTrees.parse(committed.state());
-    List<TableEntry> entries = new ArrayList<>();
-    // After a rollback the rows belong to an older checkpoint, and say nothing about this one.
-    TableRows.current(table)
-        .forEachRow(
-            row -> {
-              if (committed.position().equals(row.get(0))) {
-                entries.add(toEntry(row, state));
-              }
-            });
-    return Optional.of(
-        new Checkpoint(
-            new SourcePosition(committed.position()),
-            Instant.parse(state.path("time").asText()),
-            entries,
-            state.path("incarnation").asText(),
-            Optional.ofNullable(state.get("last-transaction")).map(CheckpointTable::toTransaction),
-            new SourceNote(state.path("note").asText())));
-  }
-
-  private static TableEntry toEntry(List<@Nullable Object> row, JsonNode state) {
-    String name = String.valueOf(row.get(2));
-    return new TableEntry(
-        name,
-        TableState.Status.of(String.valueOf(row.get(3))),
-        row.get(4) instanceof Long id ? OptionalLong.of(id) : OptionalLong.empty(),
-        Optional.ofNullable(state.path("absent").get(name)).map(Absence::fromJson),
-        Optional.ofNullable(state.path("copied").get(name))
-            .map(time -> Instant.parse(time.asText())),
-        row.size() > 5 && row.get(5) instanceof TemporalAccessor complete
-            ? Optional.of(Instant.from(complete))
-            : Optional.empty());
-  }
-
-  private static SourceTransaction toTransaction(JsonNode json) {
-    return new SourceTransaction(new SourcePosition(json.path(0).asText()), json.path(1).asText());
+    return CheckpointRows.read(table, pipeline).map(CheckpointRows::checkpoint);
   }
 
   private static TableIdentifier id(String pipeline) {

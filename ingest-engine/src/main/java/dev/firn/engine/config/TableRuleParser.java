@@ -71,6 +71,7 @@ final class TableRuleParser {
         "columns",
         "new-columns",
         "mode",
+        "history",
         "operations",
         "metadata-columns",
         "write",

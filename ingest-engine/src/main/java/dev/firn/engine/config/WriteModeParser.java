@@ -26,7 +26,31 @@ final class WriteModeParser {
         rule.find("operations").map(node -> events(node, append)).orElse(WriteMode.PLAIN.events()),
         rule.find("metadata-columns").map(ConfigNode::flag).orElse(false),
         rule.selects("write", "merge-on-read", "copy-on-write"),
-        keyRule(rule));
+        keyRule(rule),
+        history(rule, append));
+  }
+
+  private static boolean history(ConfigNode rule, boolean append) {
+    if (!rule.find("history").map(ConfigNode::flag).orElse(false)) {
+      return false;
+    }
+    ConfigNode history = rule.require("history");
+    if (append) {
+      throw history.error(
+          "cannot go with mode: append, whose table has every event and no current rows. Use one"
+              + " of the two");
+    }
+    if (rule.find("shared").map(ConfigNode::flag).orElse(false)) {
+      throw history.error(
+          "cannot go with shared: true, as the changes of several pipelines have no common order."
+              + " Give each pipeline a table of its own");
+    }
+    if (rule.find("version-column").isPresent()) {
+      throw history.error(
+          "cannot go with version-column, as periods follow the log's order, and such a table's"
+              + " changes come in any order. To keep every event, use mode: append");
+    }
+    return true;
   }
 
   private static Set<RowEventType> events(ConfigNode operations, boolean append) {

@@ -4,6 +4,8 @@ import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.engine.checkpoint.Checkpoint;
+import dev.firn.engine.checkpoint.CheckpointTable;
+import dev.firn.engine.checkpoint.HistoryEntries;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.hiding.HiddenColumns;
 import dev.firn.engine.plan.LakeTable;
@@ -51,7 +53,8 @@ public record PipelineContext(
     PipelineControl control,
     Map<TableName, TableRule> decidedRules,
     BooleanSupplier cancelled,
-    Runnable overtakenCheck) {
+    Runnable overtakenCheck,
+    HistoryEntries histories) {
   /** The limit on Arrow's memory, which is outside the heap. */
   public static final long MAX_OFF_HEAP_BYTES = 1L << 30;
 
@@ -71,7 +74,8 @@ public record PipelineContext(
         control,
         new ConcurrentHashMap<>(),
         () -> false,
-        () -> {});
+        () -> {},
+        new HistoryEntries());
   }
 
   /** This context for a job, which has one more reason to end. */
@@ -85,13 +89,23 @@ public record PipelineContext(
         control,
         decidedRules,
         () -> cancelled.getAsBoolean() || condition.getAsBoolean(),
-        overtakenCheck);
+        overtakenCheck,
+        histories);
   }
 
-  /** This context for a session, which can tell whether it has been overtaken. */
-  public PipelineContext checkedBy(Runnable check) {
+  /** This context for a session, which writes the checkpoints. */
+  public PipelineContext writingTo(CheckpointTable checkpoints) {
     return new PipelineContext(
-        settings, lake, source, sources, allocator, control, decidedRules, cancelled, check);
+        settings,
+        lake,
+        source,
+        sources,
+        allocator,
+        control,
+        decidedRules,
+        cancelled,
+        checkpoints::requireNotOvertaken,
+        checkpoints.histories());
   }
 
   /**

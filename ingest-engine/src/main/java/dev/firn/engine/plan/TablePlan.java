@@ -36,6 +36,11 @@ public sealed interface TablePlan {
       return mapping.spec().properties().containsKey(TableSpec.PURGE_PENDING);
     }
 
+    /** Whether its first commit puts other rows in the place of the table's. */
+    public boolean replacesRows() {
+      return start != StartingRows.AS_IT_IS && start != StartingRows.AFTER_GAP;
+    }
+
     public boolean completesCopy() {
       return start == StartingRows.STAGED_COPY;
     }

@@ -6,6 +6,7 @@ import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.internal.absence.AbsentTable;
 import dev.firn.engine.internal.absence.AbsentTables;
 import dev.firn.engine.internal.apply.ApplierJob;
+import dev.firn.engine.internal.history.TableHistories;
 import dev.firn.engine.internal.job.JobScheduler;
 import dev.firn.engine.internal.job.SnapshotRequest;
 import dev.firn.engine.internal.job.TableJob;
@@ -88,7 +89,8 @@ final class BackgroundWork implements AutoCloseable {
   void start(TableJob job) {
     hasCopied |= job.kind() == TableJob.Kind.COPY;
     // A job may replace the table's files, or take a compaction's new ones for orphans.
-    compactions.retainTables(table -> !table.equals(job.target().name()));
+    String history = TableHistories.idOf(job.target()).map(Object::toString).orElse("");
+    compactions.retainTables(table -> !table.equals(job.target().name()) && !table.equals(history));
     jobs.start(job);
   }
 

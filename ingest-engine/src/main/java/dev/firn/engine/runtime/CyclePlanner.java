@@ -8,6 +8,7 @@ import dev.firn.engine.context.TableTasks;
 import dev.firn.engine.internal.absence.AbsentTable;
 import dev.firn.engine.internal.absence.AbsentTables;
 import dev.firn.engine.internal.copy.HiddenValuePurger;
+import dev.firn.engine.internal.history.TableHistories;
 import dev.firn.engine.internal.job.LakeJob;
 import dev.firn.engine.internal.job.LakeWork;
 import dev.firn.engine.plan.LakeTable;
@@ -191,9 +192,12 @@ final class CyclePlanner {
                     HiddenValuePurger.findObstacle(context, plan)
                         .map(obstacle -> planner.park(target, obstacle)))
             .or(() -> requested ? Optional.empty() : refusalToResume(plan));
-    Optional<LakeWork> rewrite = refusal.isPresent() ? Optional.empty() : numbers.rewrite(plan);
-    if (rewrite.isPresent()) {
-      start(target, rewrite.get());
+    Optional<LakeWork> work =
+        refusal.isPresent()
+            ? Optional.empty()
+            : numbers.rewrite(plan).or(() -> TableHistories.prepare(context, plan));
+    if (work.isPresent()) {
+      start(target, work.get());
     } else {
       add(table, refusal.orElse(plan));
     }

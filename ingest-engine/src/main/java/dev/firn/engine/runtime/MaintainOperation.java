@@ -13,6 +13,7 @@ import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.context.PipelineActivity;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.context.TableConditions.TableCondition;
+import dev.firn.engine.internal.history.TableHistories;
 import dev.firn.engine.internal.maintenance.MaintenanceScheduler;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.LakeTableResolver;
@@ -87,7 +88,11 @@ final class MaintainOperation implements Operation<Integer> {
                         new LakeTableResolver(context.lake(), settings), checkpoints.last())
                     .pipelineTables();
             return MaintenanceScheduler.runToCompletion(
-                context, checkpoints, tables, effort, ChronoUnit.FOREVER.getDuration());
+                context,
+                checkpoints,
+                TableHistories.withHistories(context.lake(), tables),
+                effort,
+                ChronoUnit.FOREVER.getDuration());
           }
         });
   }
@@ -178,7 +183,11 @@ final class MaintainOperation implements Operation<Integer> {
   }
 
   private int maintain(PipelineContext context, LakeTable table) {
-    return MaintenanceScheduler.runBesideSession(context, table, effort);
+    int compactions = MaintenanceScheduler.runBesideSession(context, table, effort);
+    return compactions
+        + TableHistories.load(context.lake(), table)
+            .map(history -> MaintenanceScheduler.runBesideSession(context, history, effort))
+            .orElse(0);
   }
 
   private static List<List<LakeTable>> groups(List<LakeTable> tables) {

@@ -16,6 +16,7 @@ import dev.firn.engine.context.PipelineControl;
 import dev.firn.engine.context.TableFailures;
 import dev.firn.engine.internal.absence.AbsentTable;
 import dev.firn.engine.internal.absence.AbsentTables;
+import dev.firn.engine.internal.history.TableHistories;
 import dev.firn.engine.internal.job.SharedSnapshot;
 import dev.firn.engine.internal.job.SnapshotWait;
 import dev.firn.engine.internal.maintenance.MaintenanceScheduler;
@@ -34,6 +35,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CancellationException;
+import java.util.stream.Stream;
 import org.apache.iceberg.exceptions.AlreadyExistsException;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -112,6 +114,10 @@ final class PipelineSession implements AutoCloseable {
           planned.values().stream()
               .filter(table -> !parked.containsKey(table.name()))
               .filter(this::refreshAfterJob)
+              .flatMap(
+                  table ->
+                      Stream.concat(
+                          Stream.of(table), TableHistories.planned(context, table).stream()))
               .toList();
 
       MaintenanceScheduler.runToCompletion(
@@ -259,7 +265,9 @@ final class PipelineSession implements AutoCloseable {
     planned = tables.all();
     loadedDuringJob = planned.keySet().stream().filter(state.background()::hasJob).toList();
     SharedSnapshot snapshot =
-        new SharedSnapshot(freshLog ? source::restartLog : source::openSnapshot);
+        new SharedSnapshot(
+            freshLog ? source::restartLog : source::openSnapshot,
+            () -> TableHistories.sourceTime(context));
     try (SyncCycle cycle = new SyncCycle(state, snapshot, tables.described())) {
       SourcePosition logStart = freshLog ? snapshot.get().position() : log.orElseThrow().start();
       endSnapshotWait();

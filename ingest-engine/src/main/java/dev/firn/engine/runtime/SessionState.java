@@ -52,7 +52,7 @@ record SessionState(
   static SessionState open(PipelineContext unchecked, SessionGoal goal) {
     CheckpointTable checkpoints =
         CheckpointTable.open(unchecked.settings(), unchecked.lake(), unchecked.allocator());
-    PipelineContext context = unchecked.checkedBy(checkpoints::requireNotOvertaken);
+    PipelineContext context = unchecked.writingTo(checkpoints);
     LogHoldPolicy holds = new LogHoldPolicy(context);
     AbsentTables absent = new AbsentTables(context, checkpoints, holds);
     SessionTasks tasks = new SessionTasks(goal, context.control().tasks(), absent);

@@ -284,7 +284,8 @@ final class StreamLoop implements AutoCloseable {
       checkpoints.write(stream, from);
     }
     if (maintenance != null) {
-      maintenance.tablesCommitted(due.stream().map(TableApplier::lakeName).toList());
+      maintenance.tablesCommitted(
+          due.stream().flatMap(applier -> applier.maintenance().keySet().stream()).toList());
     } else if (!atTarget) {
       SyncThinning.thinIfDue(context.settings().maintenance(), session.checkpoints(), due);
     }
@@ -310,7 +311,8 @@ final class StreamLoop implements AutoCloseable {
 
   private void maintain(TableApplier applier) {
     if (maintenance != null) {
-      maintenance.add(applier.lakeName(), applier.maintenance(), applier::fail);
+      MaintenanceScheduler scheduler = maintenance;
+      applier.maintenance().forEach((name, table) -> scheduler.add(name, table, applier::fail));
     }
   }
 

@@ -83,6 +83,9 @@ class PipelineMistakesTest {
           tables: [{match: a.b, mode: append, operations: []}]       | tables[0].operations    | is empty
           tables: [{match: a.b, mode: append, operations: [updates]}] | tables[0].operations[0] | Did you mean "update"?
           tables: [{match: a.b, mode: append, deletes: soft}]        | tables[0].deletes       | cannot go with mode: append
+          tables: [{match: a.b, mode: append, history: true}]        | tables[0].history       | cannot go with mode: append
+          tables: [{match: a.b, shared: true, history: true}]        | tables[0].history       | cannot go with shared
+          tables: [{match: a.b, version-column: v, history: true}]   | tables[0].history       | cannot go with version-column
           '  pasword: x'                      | source.pasword                | Did you mean "password"?
           '  reader: debezum'                 | source.reader                 | Did you mean "debezium"?
           '  debezium: {snapshot.mode: x}'    | source.debezium.snapshot.mode | is refused

@@ -34,6 +34,12 @@ public record JobPlan(SerializedPipeline pipeline, String jobId, JobStart jobSta
                 + ": shared: true cannot run on Flink, whose writers must know every row of"
                 + " their tables.");
       }
+      if (rule.writeMode().history()) {
+        throw new FirnException.BadSettings(
+            rule.origin()
+                + ": history: true cannot run on Flink, whose writers each see only a part of a"
+                + " transaction. Use firn run for this pipeline, or mode: append.");
+      }
     }
     if (settings.publish().isPresent()
         || settings.notifications().isPresent()

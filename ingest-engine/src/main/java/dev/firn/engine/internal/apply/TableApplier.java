@@ -15,6 +15,7 @@ import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.context.RowCounts;
 import dev.firn.engine.context.TableFailures;
 import dev.firn.engine.internal.copy.UnchangedRows;
+import dev.firn.engine.internal.history.AppliedHistory;
 import dev.firn.engine.internal.job.SharedSnapshot;
 import dev.firn.engine.plan.NumberOverflowDetector;
 import dev.firn.engine.plan.RuleFilteredReceiver;
@@ -39,9 +40,12 @@ import dev.firn.writer.spec.CommitInfo;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
+import java.util.stream.Stream;
 import org.apache.iceberg.catalog.TableIdentifier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -70,6 +74,7 @@ public final class TableApplier extends RuleFilteredReceiver
   private final SharedSnapshot snapshot;
   private final Optional<SharedSnapshot.Lease> retained;
   private final MergeWriter writer;
+  private final AppliedHistory history;
   private final NumberOverflowDetector numbers;
   private final @Nullable ReplayedKeys replayedKeys;
   private TableState state;
@@ -96,7 +101,9 @@ public final class TableApplier extends RuleFilteredReceiver
     this.group = group;
     this.numbers = new NumberOverflowDetector(mapping, rule);
     this.writer = context.openWriter(plan.target(), mapping.spec());
+    this.history = new AppliedHistory(this.context, plan);
     try {
+      history.open();
       if (plan.completesCopy()) {
         writer.replaceWith(writer.resumeLoad());
       } else if (plan.start() == TablePlan.StartingRows.EMPTY) {
@@ -117,7 +124,7 @@ public final class TableApplier extends RuleFilteredReceiver
           startsOver()
               || !state.equals(plan.stored())
               || !mapping.spec().isStoredIn(plan.target().table());
-      boolean replaces = startsOver() && plan.start() != TablePlan.StartingRows.AFTER_GAP;
+      boolean replaces = plan.replacesRows();
       if (replaces) {
         UnchangedRows.keep(context, plan.target(), writer, () -> cancelled);
       }
@@ -127,7 +134,8 @@ public final class TableApplier extends RuleFilteredReceiver
       this.snapshotId = writer.snapshotId();
       this.retained = needsSnapshot(plan) ? Optional.of(snapshot.retain()) : Optional.empty();
     } catch (RuntimeException e) {
-      try (writer) {
+      try (writer;
+          history) {
         throw e;
       }
     }
@@ -216,10 +224,9 @@ public final class TableApplier extends RuleFilteredReceiver
 
   /** The table as it will be once its staged commit, if any, has landed. */
   public Checkpoint.TableEntry checkpointEntry() {
-    return new Checkpoint.TableEntry(
-        plan.target().name(),
-        TableState.Status.LIVE,
-        isStaged() ? writer.stagedSnapshotId() : writer.snapshotId());
+    OptionalLong id = isStaged() ? writer.stagedSnapshotId() : writer.snapshotId();
+    history.record(id);
+    return new Checkpoint.TableEntry(plan.target().name(), TableState.Status.LIVE, id);
   }
 
   @Override
@@ -239,7 +246,7 @@ public final class TableApplier extends RuleFilteredReceiver
     }
     uncommitted = uncommitted.plus(RowCounts.ofChanges(batch));
     batch.lastOrigin().ifPresent(origin -> sourceMicros = origin.commitMicros());
-    write(() -> writer.apply(batch));
+    write(() -> writer.apply(history.apply(batch)));
     ApplierGroup members = group;
     if (members != null) {
       members.spillIfOverBudget();
@@ -256,7 +263,11 @@ public final class TableApplier extends RuleFilteredReceiver
     if (rule.shared()) {
       fail(new TableOutOfSyncException(name(), "it was truncated"));
     } else if (takes(RowEventType.TRUNCATE)) {
-      write(() -> writer.truncate(origin));
+      write(
+          () -> {
+            history.truncate(origin);
+            writer.truncate(origin);
+          });
     }
   }
 
@@ -293,16 +304,20 @@ public final class TableApplier extends RuleFilteredReceiver
     return plan.target().name();
   }
 
-  public TableMaintenance maintenance() {
-    return writer.maintenance();
+  /** For the table and its history, by their names. */
+  public Map<String, TableMaintenance> maintenance() {
+    Map<String, TableMaintenance> all = new HashMap<>(history.maintenance());
+    all.put(lakeName(), writer.maintenance());
+    return all;
   }
 
   long bufferedBytes() {
-    return failure == null ? writer.bufferedBytes() : 0;
+    return failure == null ? writer.bufferedBytes() + history.bufferedBytes() : 0;
   }
 
   void spill() {
     write(writer::spill);
+    write(history::spill);
   }
 
   /**
@@ -368,7 +383,11 @@ public final class TableApplier extends RuleFilteredReceiver
   /** Commits what it has taken. {@link #checkUnchanged} must have passed since the last batch. */
   public void commit(SourcePosition streamPosition) {
     CommitInfo commit = commitAt(streamPosition);
-    write(() -> writer.commit(commit));
+    write(
+        () -> {
+          writer.commit(history.commit(writer, commit));
+          history.committed(writer);
+        });
     if (failure == null) {
       committed(streamPosition);
     }
@@ -377,15 +396,19 @@ public final class TableApplier extends RuleFilteredReceiver
   /** The first half of a {@link #commit}: see {@link MergeWriter#stageCommit}. */
   public void stage(SourcePosition streamPosition, CatalogTransactions transactions) {
     CommitInfo commit = commitAt(streamPosition);
-    write(() -> writer.stageCommit(commit, transactions, plan.target().id()));
+    write(
+        () ->
+            writer.stageCommit(
+                history.stage(writer, commit, transactions), transactions, plan.target().id()));
   }
 
   public boolean isStaged() {
-    return writer.stagedSnapshotId().isPresent();
+    return writer.stagedSnapshotId().isPresent() && history.isStaged();
   }
 
   public List<StagedChange> offerStaged() {
-    return List.of(writer.offerStagedCommit());
+    return Stream.concat(history.offerStaged().stream(), Stream.of(writer.offerStagedCommit()))
+        .toList();
   }
 
   /** Takes the result of the transaction that has had its staged commit. */
@@ -397,7 +420,9 @@ public final class TableApplier extends RuleFilteredReceiver
     }
     write(
         () -> {
+          history.settle(result);
           if (writer.settle(result)) {
+            history.committed(writer);
             committed(streamPosition);
           }
         });
@@ -405,14 +430,19 @@ public final class TableApplier extends RuleFilteredReceiver
 
   /** The tables of the lake that its commit changes. */
   public List<TableIdentifier> lakeTables() {
-    return List.of(plan.target().id());
+    return Stream.concat(history.id().stream(), Stream.of(plan.target().id())).toList();
   }
 
   private CommitInfo commitAt(SourcePosition streamPosition) {
     if (numbers.isOutgrown()) {
       throw new IllegalStateException("A commit of " + name() + " would lack changes");
     }
-    return new CommitInfo(commitKind, streamPosition.text(), state.toJson());
+    return new CommitInfo(
+        commitKind,
+        streamPosition.text(),
+        state.toJson(),
+        needsSnapshot(plan) && position.equals(plan.from()) ? snapshot.toSummary() : Map.of(),
+        Map.of());
   }
 
   private void committed(SourcePosition streamPosition) {
@@ -433,7 +463,8 @@ public final class TableApplier extends RuleFilteredReceiver
 
   @Override
   public void close() {
-    try (writer) {
+    try (writer;
+        history) {
       retained.ifPresent(SharedSnapshot.Lease::close);
     }
   }
@@ -443,6 +474,7 @@ public final class TableApplier extends RuleFilteredReceiver
       return;
     }
     LOG.info("Partitions of {} have changed; reading those again.", plan.target().name());
+    history.skipUntilCommit();
     if (!stale.onlyAdded() || (mapping.spec().key().isEmpty() && !keepsEvents())) {
       writer.deleteWhere(
           mapping.fieldIds(stale.columnIds()),

@@ -5,6 +5,7 @@ import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.context.CycleResult;
 import dev.firn.engine.context.ParkTableException;
 import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.internal.history.TableHistories;
 import dev.firn.engine.internal.job.SecondReader;
 import dev.firn.engine.internal.job.SharedSnapshot;
 import dev.firn.engine.internal.job.TableJob;
@@ -23,6 +24,8 @@ import dev.firn.writer.MergeWriter;
 import dev.firn.writer.maintenance.Compaction;
 import dev.firn.writer.maintenance.TableMaintenance;
 import dev.firn.writer.spec.CommitInfo;
+import dev.firn.writer.spec.CommitInfo.Kind;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.OptionalLong;
@@ -47,6 +50,7 @@ public final class CopyJob implements TableJob {
   private final PipelineContext context;
   private final TablePlan.Copy plan;
   private final SourceSnapshot snapshot;
+  private final Map<String, String> summary;
   private final MergeWriter writer;
   private final NumberOverflowDetector numbers;
   private final SecondReader secondReader;
@@ -60,6 +64,7 @@ public final class CopyJob implements TableJob {
     this.plan = plan;
     this.secondReader = new SecondReader(context);
     this.snapshot = sharedSnapshot.get();
+    this.summary = sharedSnapshot.toSummary();
     this.numbers = new NumberOverflowDetector(plan.mapping(), context.rule(plan.target().source()));
     this.writer = context.openWriter(plan.target(), plan.spec());
     try {
@@ -175,6 +180,8 @@ public final class CopyJob implements TableJob {
     if (!ranges.spansSnapshots() && HiddenValuePurger.isDue(context, plan.target())) {
       HiddenValuePurger.purge(context.cancelledWhen(ranges::hasFailed), plan.target());
       snapshotId = plan.target().snapshotId();
+    } else if (!ranges.spansSnapshots()) {
+      TableHistories.catchUp(context.cancelledWhen(ranges::hasFailed), plan.target());
     }
     return Optional.empty();
   }
@@ -215,7 +222,8 @@ public final class CopyJob implements TableJob {
     if (!needsLog() && writer.wouldChangeOnlyPosition(state)) {
       return;
     }
-    writer.commit(new CommitInfo(CommitInfo.Kind.COPY, position().text(), state));
+    writer.commit(
+        new CommitInfo(CommitInfo.Kind.COPY, position().text(), state, summary, Map.of()));
     if (!needsLog()
         && plan.target().state().hasContent()
         && context.settings().maintenance().enabled()) {

@@ -10,6 +10,7 @@ import dev.firn.catalog.table.FormerColumns;
 import dev.firn.catalog.table.SnapshotTags;
 import dev.firn.catalog.table.ThinnedHistory;
 import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.internal.history.TableHistories;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.TablePlan;
 import dev.firn.source.config.DeadLetterNaming;
@@ -56,8 +57,22 @@ public final class HiddenValuePurger {
     if (!plan.purges()) {
       return Optional.empty();
     }
-    Table table = plan.target().table();
-    String cause = "Its earlier snapshots have values that are now to be hidden, and ";
+    return TableHistories.withHistories(context.lake(), List.of(plan.target())).stream()
+        .flatMap(
+            table ->
+                findObstacle(
+                    context,
+                    table.table(),
+                    table.equals(plan.target())
+                        ? "Its earlier snapshots"
+                        : "The earlier snapshots of " + table.name())
+                    .stream())
+        .findFirst();
+  }
+
+  private static Optional<String> findObstacle(
+      PipelineContext context, Table table, String subject) {
+    String cause = subject + " have values that are now to be hidden, and ";
     if (!allowsDeletes(table)) {
       return Optional.of(
           cause
@@ -98,6 +113,14 @@ public final class HiddenValuePurger {
 
   /** Purges a table for which that {@link #isDue}. No copy of the table may be under way. */
   public static void purge(PipelineContext context, LakeTable target) {
+    // The history goes first, as only the table is marked.
+    Optional<LakeTable> history = TableHistories.catchUp(context, target);
+    history.ifPresent(each -> purgeSnapshots(context, each));
+    purgeSnapshots(context, target);
+    history.ifPresent(each -> TableHistories.record(context, target, each));
+  }
+
+  private static void purgeSnapshots(PipelineContext context, LakeTable target) {
     Table table = target.table();
     // One more snapshot leaves out the manifests that list the replaced files, with their bounds.
     try (MergeWriter writer = context.openWriter(table, TableSpec.of(table, List.of()))) {

@@ -1,23 +1,33 @@
 package dev.firn.engine.internal.job;
 
+import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.source.SourceSnapshot;
+import java.time.Instant;
+import java.util.Map;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** A snapshot that is taken when first needed, and ends when its last user is done. Thread-safe. */
 public final class SharedSnapshot implements AutoCloseable {
   private final Supplier<SourceSnapshot> factory;
+  private final Supplier<Instant> clock;
   private @Nullable SourceSnapshot snapshot;
+  private Instant time = Instant.EPOCH;
   private int users = 1;
   private int resumableUsers;
   private boolean restartable;
 
-  public SharedSnapshot(Supplier<SourceSnapshot> factory) {
+  /**
+   * @param clock is read by the thread that takes or sets the snapshot
+   */
+  public SharedSnapshot(Supplier<SourceSnapshot> factory, Supplier<Instant> clock) {
     this.factory = factory;
+    this.clock = clock;
   }
 
   public synchronized SourceSnapshot get() {
     if (snapshot == null) {
+      time = clock.get();
       snapshot = factory.get();
     }
     return snapshot;
@@ -26,6 +36,12 @@ public final class SharedSnapshot implements AutoCloseable {
   /** Gives it a snapshot that was taken elsewhere, before it is first needed. */
   public synchronized void set(SourceSnapshot taken) {
     snapshot = taken;
+    time = clock.get();
+  }
+
+  /** The summary of a commit of rows that were read from the snapshot. */
+  public synchronized Map<String, String> toSummary() {
+    return snapshot == null ? Map.of() : Map.of(CommittedPosition.COPY_TIME, time.toString());
   }
 
   /** Says whether the users that cannot resume may as well start again. At first they may not. */

@@ -15,15 +15,19 @@ public final class SyncThinning {
       MaintenanceSettings settings, CheckpointTable checkpoints, List<TableApplier> committed) {
     for (TableApplier applier : settings.enabled() ? committed : List.<TableApplier>of()) {
       try {
-        TableMaintenance table = applier.maintenance();
-        if (table.isAtLimit(settings.retention().limit())) {
-          table
-              .expire(
-                  settings.retention(),
-                  TableMaintenance.Effort.ROUTINE,
-                  checkpoints.pinsOf(applier.lakeName()))
-              .ifPresent(Runnable::run);
-        }
+        applier
+            .maintenance()
+            .forEach(
+                (name, table) -> {
+                  if (table.isAtLimit(settings.retention().limit())) {
+                    table
+                        .expire(
+                            settings.retention(),
+                            TableMaintenance.Effort.ROUTINE,
+                            checkpoints.pinsOf(name))
+                        .ifPresent(Runnable::run);
+                  }
+                });
       } catch (RuntimeException e) {
         applier.fail(e);
       }

@@ -180,6 +180,7 @@ public final class TableCommitter {
     CommittedPosition committed = positionOf(draft, commit);
     TableMetadata.Builder builder =
         TableMetadata.buildFrom(TableFence.withoutBranch(stage.remove(draft.current())))
+            .setProperties(HistoryLink.toProperties(base, start.schema(), work.files(), commit))
             .setProperties(commit.properties());
     TableMetadata next = amendment.apply(withPosition(builder, committed, work.files(), deletes));
     Set<String> kept = work.files().locationsInUse(Map.of());

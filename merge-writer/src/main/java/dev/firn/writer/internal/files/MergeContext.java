@@ -41,6 +41,11 @@ public record MergeContext(
     return new MergeContext(layout, files, otherFiles, io, allocator, stats);
   }
 
+  /** The same files, whose rows are identified by other fields. It is not for writing. */
+  public MergeContext withKey(List<Integer> fieldIds) {
+    return new MergeContext(layout.withKey(fieldIds), files, newFiles, io, allocator, stats);
+  }
+
   public ParquetRowReader open(LiveDataFile file) {
     return ParquetRowReader.open(io, file.file());
   }

@@ -156,6 +156,13 @@ public final class WriteLayout {
     return new WriteLayout(base, narrow, fields.get(rescuedColumn()), storesRescued(), false);
   }
 
+  WriteLayout withKey(List<Integer> key) {
+    TableSpec keyed =
+        new TableSpec(
+            tableSpec.schema(), key, tableSpec.partitioning(), Set.of(), tableSpec.properties());
+    return new WriteLayout(base, keyed, fields.get(rescuedColumn()), storesRescued(), keepsLineage);
+  }
+
   /** Whether its files hold rows of a table that has {@link RowLineage}. */
   public boolean keepsLineage() {
     return keepsLineage;

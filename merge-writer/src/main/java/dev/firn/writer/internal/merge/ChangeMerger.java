@@ -16,8 +16,9 @@ import org.apache.iceberg.TableMetadata;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Merges one pipeline's batches into a table's files. It chooses between {@link KeyedMerge} and
- * {@link KeylessMerge}, and knows whose rows are whose in a table that pipelines share.
+ * Merges one pipeline's batches into a table's files. It chooses between {@link KeyedMerge}, {@link
+ * KeylessMerge} and {@link HistoryMerge}, and knows whose rows are whose in a table that pipelines
+ * share.
  */
 public final class ChangeMerger {
   private final String pipeline;
@@ -93,6 +94,10 @@ public final class ChangeMerger {
       MergeContext work, ChangeLog log, @Nullable DeletedKeys deletedKeys) {
     WriteLayout layout = work.layout();
     MergeContext own = work.writingTo(work.newFiles().writtenBy(writerOfNewRows(layout)));
+    if (HistoryColumns.areIn(layout)) {
+      HistoryMerge.run(own, log, locator);
+      return List.of();
+    }
     int[] removed =
         layout.isKeyless()
             ? KeylessMerge.run(work, log)

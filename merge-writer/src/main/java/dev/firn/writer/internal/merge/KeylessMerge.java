@@ -38,6 +38,11 @@ public final class KeylessMerge {
     }
   }
 
+  /** Takes each row that is deleted, with the number of its value. */
+  interface DeleteListener {
+    void deleted(int value, LiveDataFile file, int position);
+  }
+
   private KeylessMerge() {}
 
   /** Returns a row of the log for each committed row that it has removed. */
@@ -87,6 +92,19 @@ public final class KeylessMerge {
    */
   public static IntArrayList delete(MergeContext work, KeySet values, int[] net) {
     IntArrayList committed = new IntArrayList();
+    delete(
+        work,
+        values,
+        net,
+        (value, file, position) -> {
+          if (file.isCommitted()) {
+            committed.add(value);
+          }
+        });
+    return committed;
+  }
+
+  static void delete(MergeContext work, KeySet values, int[] net, DeleteListener listener) {
     int[] sorted = values.keys().sortedOrder();
     List<LiveDataFile> files = work.files().live();
     int next = files.size() - 1;
@@ -95,7 +113,7 @@ public final class KeylessMerge {
     for (int step = 1; ; step = Math.min(2 * step, MAX_FILES_PER_STEP)) {
       int[] missing = Arrays.stream(sorted).filter(value -> net[value] < 0).toArray();
       if (missing.length == 0) {
-        return committed;
+        return;
       }
       if (next < 0) {
         throw new MissingRowException("a change removes a row that the lake does not have");
@@ -114,7 +132,7 @@ public final class KeylessMerge {
               likely, file -> OPEN_FILE_BYTES, file -> open(work, file, filters.get()))) {
         while (opened.hasNext() && Arrays.stream(missing).anyMatch(value -> net[value] < 0)) {
           try (Candidates candidates = opened.next()) {
-            delete(work, candidates, values, net, committed);
+            delete(work, candidates, values, net, listener);
           }
         }
       }
@@ -136,7 +154,7 @@ public final class KeylessMerge {
   }
 
   private static void delete(
-      MergeContext work, Candidates candidates, KeySet values, int[] net, IntArrayList committed) {
+      MergeContext work, Candidates candidates, KeySet values, int[] net, DeleteListener listener) {
     LiveDataFile file = candidates.file;
     work.readKeys(
         candidates.parquet,
@@ -147,9 +165,7 @@ public final class KeylessMerge {
             if (value >= 0 && net[value] < 0) {
               net[value]++;
               file.delete(positions[i]);
-              if (file.isCommitted()) {
-                committed.add(value);
-              }
+              listener.deleted(value, file, positions[i]);
             }
           }
         });

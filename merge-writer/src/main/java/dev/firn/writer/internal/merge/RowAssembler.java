@@ -30,6 +30,7 @@ import java.util.Map;
 import java.util.function.IntUnaryOperator;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.apache.arrow.vector.BaseFixedWidthVector;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.VarCharVector;
 import org.apache.iceberg.types.Type;
@@ -64,7 +65,14 @@ final class RowAssembler implements AutoCloseable {
   /** The patched texts that are rescued, by row of the slice and column's name. */
   private final Map<Integer, Map<String, String>> patchedRescues = new HashMap<>();
 
+  /** The cells of a slice that go on from the row before them, by column and row. */
+  private final Map<Integer, BitSet> continued = new HashMap<>();
+
   private final MergeStats stats;
+  private boolean successive;
+
+  /** The text of the cell before, if patches have made it. */
+  private @Nullable String lastPatched;
 
   /**
    * @param earlier gives the version before a row of the log, as {@link ChangeFolder} numbers them
@@ -93,6 +101,15 @@ final class RowAssembler implements AutoCloseable {
     IntStream.range(0, layout.rescuedColumn())
         .filter(column -> layout.isEventLog() || layout.isMetadataColumn(column))
         .forEach(inherited::clear);
+  }
+
+  /**
+   * Says that the rows to write lack all values, and stand for versions, of which each key's are
+   * together and in order. A version then goes on from the one before, and not from the first, or a
+   * row with many changes would cost their square.
+   */
+  void expectSuccessiveVersions() {
+    successive = true;
   }
 
   /** Writes the given rows of the log. The listener is given their indexes in the array. */
@@ -150,13 +167,14 @@ final class RowAssembler implements AutoCloseable {
     Vectors.reset(output);
     pendingPatches.clear();
     patchedRescues.clear();
+    continued.clear();
     stored.clear();
     int[][] sources = new int[layout.rescuedColumn()][];
     for (int column = 0; column < sources.length; column++) {
       sources[column] =
           inherited.get(column) && column != deletedColumn ? sources(rows, column) : rows;
     }
-    if (!stored.fetch(rows.length == 1)) {
+    if (!stored.fetch(rows.length == 1) || (successive && rows.length > 1 && isTooLarge(sources))) {
       return false;
     }
     ownValues.clear();
@@ -180,6 +198,26 @@ final class RowAssembler implements AutoCloseable {
     }
     Vectors.seal(output, rows.length);
     return true;
+  }
+
+  /** Many versions may repeat one large value, which the log and the files have only once. */
+  private boolean isTooLarge(int[][] sources) {
+    long bytes = 0;
+    for (int column = 0; column < sources.length; column++) {
+      if (output.get(column) instanceof BaseFixedWidthVector) {
+        continue;
+      }
+      for (int version : sources[column]) {
+        if (version >= 0) {
+          int row = log.rowInBatch(version);
+          bytes += Vectors.bytes(log.batch(version).vector(column), row, row + 1);
+        } else if (version != NONE) {
+          int row = storedRow(version);
+          bytes += Vectors.bytes(stored.vectors().get(column), row, row + 1);
+        }
+      }
+    }
+    return bytes > 2 * SLICE_BYTES;
   }
 
   /** A column of each batch of the log, and then of the stored rows, then its patched texts. */
@@ -214,20 +252,26 @@ final class RowAssembler implements AutoCloseable {
   /** Gathers a cell's patched value, unless its patches leave the version's as it is. */
   private boolean patch(int i, int version, int column) {
     List<JsonPatch> patches = pendingPatches.of(column, i);
-    if (patches.isEmpty()) {
+    BitSet goingOn = continued.get(column);
+    String before = goingOn != null && goingOn.get(i) ? lastPatched : null;
+    lastPatched = null;
+    if (patches.isEmpty() && before == null) {
       return false;
     }
     NestedField field = layout.fields().get(column);
     String text = rescuedText(version, column);
     boolean inColumn = text == null && field.type().typeId() == Type.TypeID.STRING;
-    if (inColumn && version != NONE) {
+    if (before != null) {
+      text = before;
+    } else if (inColumn && version != NONE) {
       FieldVector vector =
           version >= 0 ? log.batch(version).vector(column) : stored.vectors().get(column);
       text =
           (String)
               VectorValues.get(vector, version >= 0 ? log.rowInBatch(version) : storedRow(version));
     }
-    String result = JsonPatcher.patched(text, patches).orElse(null);
+    String result = patches.isEmpty() ? before : JsonPatcher.patched(text, patches).orElse(before);
+    lastPatched = result;
     if (result == null) {
       return false;
     }
@@ -247,7 +291,13 @@ final class RowAssembler implements AutoCloseable {
     Deque<List<JsonPatch>> met = new ArrayDeque<>();
     for (int i = 0; i < rows.length; i++) {
       int version = rows[i];
+      int previous = successive && i > 0 ? earlier.applyAsInt(rows[i - 1]) : NONE;
       while (version >= 0 && lacks(version, column)) {
+        if (version == previous) {
+          continued.computeIfAbsent(column, unused -> new BitSet()).set(i);
+          version = versions[i - 1];
+          break;
+        }
         if (patchedColumns.get(column) && !log.removes(version)) {
           met.push(log.batch(version).patches().of(column, log.rowInBatch(version)));
         }

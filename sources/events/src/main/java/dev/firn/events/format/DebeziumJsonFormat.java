@@ -182,8 +182,8 @@ final class DebeziumJsonFormat implements EventFormat {
 
   private static ChangeOrigin origin(Envelope parts) {
     DebeziumSourceInfo source = parts.source;
-    return new ChangeOrigin(
-        Literals.micros(source.committed != null ? source.committed : parts.sent),
+    return Literals.origin(
+        source.committed != null ? source.committed : parts.sent,
         source.transaction,
         source.lsn,
         source.xmin);
@@ -245,7 +245,7 @@ final class DebeziumJsonFormat implements EventFormat {
         key,
         Fields.NONE,
         key.names(),
-        new ChangeOrigin(Literals.micros(null), null, null, null));
+        Literals.origin(null, null, null, null));
   }
 
   private static Fields key(RawMessage message) {

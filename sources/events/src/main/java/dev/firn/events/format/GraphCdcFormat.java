@@ -3,7 +3,6 @@ package dev.firn.events.format;
 import static dev.firn.events.format.JsonTokens.nextField;
 
 import com.fasterxml.jackson.core.JsonParser;
-import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.source.table.TableName;
 import java.io.IOException;
 import java.util.List;
@@ -79,6 +78,6 @@ final class GraphCdcFormat implements EventFormat {
         before.isEmpty() && !removes ? before : new Fields().fillFrom(key).fillFrom(before),
         removes ? Fields.NONE : new Fields().fillFrom(key).fillFrom(after),
         KEY,
-        new ChangeOrigin(Literals.micros(time), null, null, null));
+        Literals.origin(time, null, null, null));
   }
 }

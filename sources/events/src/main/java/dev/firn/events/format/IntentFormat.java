@@ -1,6 +1,5 @@
 package dev.firn.events.format;
 
-import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.source.table.TableName;
 import java.time.DateTimeException;
 import java.time.OffsetDateTime;
@@ -47,7 +46,7 @@ final class IntentFormat implements EventFormat {
         key,
         key,
         key.names(),
-        new ChangeOrigin(Literals.micros(millis(intent.get("time"))), null, null, null));
+        Literals.origin(millis(intent.get("time")), null, null, null));
   }
 
   private static @Nullable Long millis(@Nullable Object time) {

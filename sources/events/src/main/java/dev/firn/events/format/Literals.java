@@ -2,6 +2,7 @@ package dev.firn.events.format;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.firn.columnar.batch.ChangeOrigin;
 import java.math.BigDecimal;
 import java.math.BigInteger;
 import java.time.DateTimeException;
@@ -180,9 +181,11 @@ public final class Literals {
     return new Fields.Unfit(text.replaceFirst("\\.?0{1,9}$", ""));
   }
 
-  /** Converts milliseconds to microseconds. A missing or absurd time becomes the present. */
-  static long micros(@Nullable Long millis) {
+  /** The origin of an event. A missing or absurd time becomes the present. */
+  static ChangeOrigin origin(
+      @Nullable Long millis, @Nullable Long transaction, @Nullable Long lsn, @Nullable Long xmin) {
     boolean usable = millis != null && millis >= 0 && millis < 253_402_300_800_000L;
-    return (usable ? requireNonNull(millis) : System.currentTimeMillis()) * 1000;
+    long micros = (usable ? requireNonNull(millis) : System.currentTimeMillis()) * 1000;
+    return new ChangeOrigin(micros, transaction, lsn, xmin, false, usable);
   }
 }

@@ -68,8 +68,8 @@ final class MongoChangeStreamFormat implements EventFormat {
     Fields key = withoutPaths(parts.key);
     Fields before = parts.before.isEmpty() ? Fields.NONE : withKey(parts.before, key);
     ChangeOrigin origin =
-        new ChangeOrigin(
-            Literals.micros(parts.wallTime != null ? parts.wallTime : parts.clusterTime),
+        Literals.origin(
+            parts.wallTime != null ? parts.wallTime : parts.clusterTime,
             parts.transaction,
             null,
             null);

@@ -101,7 +101,8 @@ public final class EventRowWriter {
               origin.transaction(),
               metadataVersionColumn.equals(FirnColumns.LSN) ? null : origin.lsn(),
               origin.xmin(),
-              true));
+              true,
+              origin.timed()));
     } else if (event.kind() == ChangeEvent.Kind.TOMBSTONE
         && metadataVersionColumn.equals(FirnColumns.ORIGIN_TIME)) {
       // A tombstone has no time to use as its version. Only a batch's first rows can have none.

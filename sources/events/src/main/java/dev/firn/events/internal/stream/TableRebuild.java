@@ -93,7 +93,8 @@ final class TableRebuild implements AutoCloseable {
           "Replacing the rows of {} with those since {}.",
           sink.table().name(),
           requireNonNull(sink.history()).start().location());
-      sink.truncate(new ChangeOrigin(System.currentTimeMillis() * 1000, null, null, null));
+      sink.truncate(
+          new ChangeOrigin(System.currentTimeMillis() * 1000, null, null, null, false, false));
     }
     SourcePosition first = from;
     items = new EventPrefetcher(() -> source.read(first, position));

@@ -1,0 +1,222 @@
+package dev.firn.engine.internal.history;
+
+import dev.firn.catalog.Lake;
+import dev.firn.catalog.table.SnapshotTags;
+import dev.firn.engine.context.ParkTableException;
+import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.internal.job.LakeWork;
+import dev.firn.engine.plan.LakeTable;
+import dev.firn.engine.plan.LakeTableCreator;
+import dev.firn.engine.plan.TablePlan;
+import dev.firn.source.ability.SupportsWatermark;
+import dev.firn.source.config.TableRule;
+import dev.firn.writer.history.HistoryTable;
+import dev.firn.writer.spec.TableSpec;
+import java.time.Instant;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.CancellationException;
+import java.util.stream.Stream;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.TableProperties;
+import org.apache.iceberg.TableUtil;
+import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.exceptions.NoSuchTableException;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Finds, creates and catches up history tables. A table names its history in a property, so that
+ * keeps its name whatever other tables come and go. It stands for no source table, and so no
+ * resolver finds it.
+ */
+public final class TableHistories {
+  private static final Logger LOG = LoggerFactory.getLogger(TableHistories.class);
+
+  /** The UUID of the table whose history it is. */
+  private static final String HISTORY_OF = "firn.history.of";
+
+  private TableHistories() {}
+
+  public static boolean isKept(PipelineContext context, LakeTable target) {
+    return context
+        .settings()
+        .ruleFor(target.source())
+        .filter(rule -> rule.writeMode().history())
+        .isPresent();
+  }
+
+  /** The present, by the source's own clock if a history needs that. Uses the session's source. */
+  public static Instant sourceTime(PipelineContext context) {
+    return context.source() instanceof SupportsWatermark source
+            && context.settings().tables().stream().anyMatch(rule -> rule.writeMode().history())
+        ? source.clock()
+        : Instant.now();
+  }
+
+  /** The name of the history that a table has or had. */
+  public static Optional<TableIdentifier> idOf(LakeTable target) {
+    return Optional.ofNullable(target.table().properties().get(HistoryTable.NAME_PROPERTY))
+        .map(name -> TableIdentifier.of(target.id().namespace(), name));
+  }
+
+  /** Loads a table's history, also one that is no longer kept. */
+  public static Optional<LakeTable> load(Lake lake, LakeTable target) {
+    return idOf(target)
+        .flatMap(id -> load(lake, target, id))
+        .filter(history -> belongsTo(history, target));
+  }
+
+  /** Some tables, each followed by its history if it has one. */
+  public static List<LakeTable> withHistories(Lake lake, List<LakeTable> targets) {
+    return targets.stream()
+        .flatMap(target -> Stream.concat(Stream.of(target), load(lake, target).stream()))
+        .toList();
+  }
+
+  /** A table's history as its plan or its last job has left it. Empty if none is kept. */
+  public static Optional<LakeTable> planned(PipelineContext context, LakeTable target) {
+    return context
+        .histories()
+        .loaded(target.name())
+        .flatMap(history -> idOf(target).map(id -> asLakeTable(target, id, history)));
+  }
+
+  /**
+   * Makes a table's history ready for a plan, and returns the work that has to come before the
+   * plan, if there is any. A copy or a replay catches the history up when it has committed.
+   */
+  public static Optional<LakeWork> prepare(PipelineContext context, TablePlan plan) {
+    LakeTable target = plan.target();
+    if (!isKept(context, target)) {
+      context.histories().remove(target.name());
+      return Optional.empty();
+    }
+    if (plan instanceof TablePlan.Idle) {
+      return Optional.empty();
+    }
+    LakeTable history = load(context.lake(), target).orElseGet(() -> create(context, target));
+    context.histories().setLoaded(target.name(), history.table());
+    if (!(plan instanceof TablePlan.Follow follow)
+        || follow.replacesRows()
+        || !of(context, target, history).isBehind()) {
+      return Optional.empty();
+    }
+    if (!target.state().hasContent()) {
+      catchUp(context, target);
+      return Optional.empty();
+    }
+    return Optional.of(
+        new LakeWork("Its history is being brought up to date.", job -> catchUp(job, target)));
+  }
+
+  /**
+   * Makes a table's history equal to it, if one is kept. One that no longer is has to be purged
+   * along with the table all the same. Neither may have a writer with changes.
+   */
+  public static Optional<LakeTable> catchUp(PipelineContext context, LakeTable target) {
+    boolean kept = isKept(context, target);
+    if (!kept && !target.table().properties().containsKey(TableSpec.PURGE_PENDING)) {
+      return Optional.empty();
+    }
+    LakeTable history = load(context.lake(), target).orElse(null);
+    if (history != null) {
+      ParkTableException.guard(
+          target.source(), () -> of(context, target, history).catchUp(heartbeat(context)));
+      if (kept) {
+        context.histories().setLoaded(target.name(), history.table());
+        record(context, target, history);
+      }
+    }
+    return Optional.ofNullable(history);
+  }
+
+  /** Has checkpoints list a history's present snapshot with its table's. */
+  public static void record(PipelineContext context, LakeTable target, LakeTable history) {
+    if (isKept(context, target)) {
+      context
+          .histories()
+          .put(target.name(), target.snapshotId(), history.name(), history.snapshotId(), true);
+    }
+  }
+
+  static HistoryTable of(PipelineContext context, LakeTable target, LakeTable history) {
+    TableRule rule = context.rule(target.source());
+    Map<String, String> properties = new HashMap<>(rule.properties());
+    properties.put(TableSpec.COPY_ON_WRITE, Boolean.toString(rule.writeMode().copyOnWrite()));
+    return new HistoryTable(
+        target.table(),
+        history.table(),
+        properties,
+        context.settings().writerSettings(),
+        context.allocator());
+  }
+
+  static Runnable heartbeat(PipelineContext context) {
+    return () -> {
+      if (context.cancelled().getAsBoolean() || context.control().isGracePeriodOver()) {
+        throw new CancellationException();
+      }
+      context.control().activity().health().progressed();
+    };
+  }
+
+  /** After a crash, the search for a name finds the table that was created and not yet named. */
+  private static LakeTable create(PipelineContext context, LakeTable target) {
+    String wanted = target.id().name() + "_history";
+    for (int number = 1; ; number++) {
+      TableIdentifier id =
+          TableIdentifier.of(target.id().namespace(), number == 1 ? wanted : wanted + "_" + number);
+      if (context.settings().tables().stream().anyMatch(rule -> id.equals(rule.to()))) {
+        continue;
+      }
+      LakeTable history =
+          load(context.lake(), target, id).orElseGet(() -> create(context, target, id));
+      if (belongsTo(history, target)) {
+        SnapshotTags.commitWithRetries(
+            target.table(),
+            latest ->
+                TableMetadata.buildFrom(latest)
+                    .setProperties(Map.of(HistoryTable.NAME_PROPERTY, id.name()))
+                    .build());
+        if (number > 1) {
+          LOG.warn(
+              "The history of {} is in {}, as the name {} is taken.", target.name(), id, wanted);
+        }
+        return history;
+      }
+    }
+  }
+
+  private static LakeTable create(PipelineContext context, LakeTable target, TableIdentifier id) {
+    Map<String, String> properties =
+        Map.of(
+            TableProperties.FORMAT_VERSION,
+            Integer.toString(TableUtil.formatVersion(target.table())),
+            HISTORY_OF,
+            target.table().uuid().toString());
+    return asLakeTable(
+        target,
+        id,
+        LakeTableCreator.create(context.lake(), id, HistoryTable.FIRST_SCHEMA, properties));
+  }
+
+  private static Optional<LakeTable> load(Lake lake, LakeTable target, TableIdentifier id) {
+    try {
+      return Optional.of(asLakeTable(target, id, lake.catalog().loadTable(id)));
+    } catch (NoSuchTableException e) {
+      return Optional.empty();
+    }
+  }
+
+  private static boolean belongsTo(LakeTable history, LakeTable target) {
+    return target.table().uuid().toString().equals(history.table().properties().get(HISTORY_OF));
+  }
+
+  private static LakeTable asLakeTable(LakeTable target, TableIdentifier id, Table history) {
+    return new LakeTable(id, target.source(), history, target.pipeline());
+  }
+}
