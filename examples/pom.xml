@@ -33,6 +33,13 @@
       <groupId>info.picocli</groupId>
       <artifactId>picocli</artifactId>
     </dependency>
+    <!-- Or SLF4J warns that it has no provider. Optional, so that other modules keep their own. -->
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-nop</artifactId>
+      <scope>runtime</scope>
+      <optional>true</optional>
+    </dependency>
     <!-- Only orders the build: Firn runs as a process of its own, from its distribution. -->
     <dependency>
       <groupId>dev.firn</groupId>

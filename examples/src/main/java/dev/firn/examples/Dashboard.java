@@ -23,6 +23,17 @@ final class Dashboard {
       GROUP BY p.name ORDER BY revenue DESC LIMIT 3
       """;
 
+  /**
+   * Holds only if both tables show the same moment of the shop, as the plugin's catalog has them.
+   */
+  static final String BALANCE =
+      """
+      SELECT count(*), count_if(o.total IS DISTINCT FROM l.total)
+      FROM shop_firn.public.orders o FULL JOIN (
+        SELECT order_id, sum(quantity * price) AS total FROM shop_firn.public.order_lines GROUP BY 1
+      ) l ON l.order_id = o.id
+      """;
+
   private final Connection trino;
   private final PrintStream out;
 
@@ -58,6 +69,20 @@ final class Dashboard {
           row.getLong(4),
           row.getBigDecimal(5),
           System.currentTimeMillis() / 1000.0 - row.getDouble(6));
+    }
+  }
+
+  /** Returns whether every order has the total of its lines. */
+  boolean printBalance() throws SQLException {
+    try (Statement statement = trino.createStatement();
+        ResultSet row = statement.executeQuery(BALANCE)) {
+      row.next();
+      out.printf(
+          Locale.ROOT,
+          "  %,d orders, of which %,d differ from the sum of their lines%n",
+          row.getLong(1),
+          row.getLong(2));
+      return row.getLong(2) == 0;
     }
   }
 

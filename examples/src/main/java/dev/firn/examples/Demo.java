@@ -2,6 +2,7 @@ package dev.firn.examples;
 
 import dev.firn.examples.support.CheckoutCommand;
 import dev.firn.examples.support.Scratch;
+import dev.firn.examples.support.TrinoPlugin;
 import dev.firn.servers.LocalPostgres;
 import dev.firn.servers.LocalTrino;
 import java.io.IOException;
@@ -42,38 +43,63 @@ final class Demo extends CheckoutCommand {
   @Override
   public Integer call() throws IOException, SQLException, InterruptedException {
     System.err.println("Starting Trino and PostgreSQL on this machine...");
-    // Trino first: it says at once if it has no JDK.
-    try (LocalTrino trino = LocalTrino.start();
-        LocalPostgres postgres = LocalPostgres.start();
-        Scratch scratch = Scratch.create("demo");
-        Connection analyst = trino.connect()) {
+    // This says at once if Trino has no JDK.
+    LocalTrino.jdk();
+    try (LocalPostgres postgres = LocalPostgres.start();
+        Scratch scratch = Scratch.create("demo")) {
       Pipeline pipeline = new Pipeline(scratch, postgres.url(Shop.DATABASE));
-      Shop shop = Shop.open(postgres);
-      Pipeline.Service firn;
-      try (shop) {
-        step("A shop is inserting, updating and deleting in PostgreSQL. Its pipeline file:");
-        out.print(Files.readString(pipeline.file()).indent(2));
-        step("firn sync makes the first copy:");
-        out.print(pipeline.execute("sync").indent(2));
-        firn = pipeline.run();
-        trino.addCatalog("shop", pipeline.trinoCatalog());
-        watch(new Dashboard(analyst, out), firn);
-        if (keep) {
-          printHowToConnect(postgres, trino, pipeline);
-          while (true) {
-            firn.requireAlive();
-            Thread.sleep(REFRESH.toMillis());
-          }
+      TrinoPlugin plugin = TrinoPlugin.install(pipeline.file(), "shop", scratch.folder());
+      try (LocalTrino trino = LocalTrino.builder().firnPlugin(plugin.jars()).start();
+          Connection analyst = trino.connect()) {
+        return show(postgres, pipeline, trino, plugin, analyst) ? 0 : DIFFERENT;
+      }
+    }
+  }
+
+  /** Returns whether all that Trino has answered was right. */
+  private boolean show(
+      LocalPostgres postgres,
+      Pipeline pipeline,
+      LocalTrino trino,
+      TrinoPlugin plugin,
+      Connection analyst)
+      throws IOException, SQLException, InterruptedException {
+    Shop shop = Shop.open(postgres);
+    Pipeline.Service firn;
+    OrderModel model;
+    boolean balanced;
+    try (shop) {
+      step("A shop is inserting, updating and deleting in PostgreSQL. Its pipeline file:");
+      out.print(Files.readString(pipeline.file()).indent(2));
+      step("firn sync makes the first copy:");
+      out.print(pipeline.execute("sync").indent(2));
+      firn = pipeline.run();
+      trino.addCatalog("shop", pipeline.trinoCatalog());
+      trino.addCatalog("shop_firn", plugin.catalogAllowing("public.orders"));
+      Dashboard dashboard = new Dashboard(analyst, out);
+      watch(dashboard, firn);
+      step("Firn's plugin shows a query all tables as of one checkpoint, so a join adds up:");
+      out.println(Dashboard.BALANCE.indent(4));
+      balanced = dashboard.printBalance();
+      step("An incremental model, order_model.sql, merges from system.changes:");
+      model = new OrderModel(analyst);
+      out.printf(Locale.ROOT, "  Its first run reads all %,d orders.%n", model.update());
+      if (keep) {
+        printHowToConnect(postgres, trino, pipeline);
+        while (true) {
+          firn.requireAlive();
+          Thread.sleep(REFRESH.toMillis());
         }
       }
-      step(
-          String.format(
-              Locale.ROOT, "The shop closes after %,d transactions.", shop.transactions()));
-      firn.stop();
-      out.println("  firn run got SIGTERM, committed and exited with 0.");
-      out.print(("firn sync: " + pipeline.execute("sync")).indent(2));
-      return compare(postgres, analyst);
     }
+    step(
+        String.format(Locale.ROOT, "The shop closes after %,d transactions.", shop.transactions()));
+    firn.stop();
+    out.println("  firn run got SIGTERM, committed and exited with 0.");
+    out.print(("firn sync: " + pipeline.execute("sync")).indent(2));
+    out.printf(
+        Locale.ROOT, "  The model's next run reads only the %,d changed orders.%n", model.update());
+    return compare(postgres, analyst, model) && balanced;
   }
 
   private void watch(Dashboard dashboard, Pipeline.Service firn)
@@ -111,6 +137,7 @@ final class Demo extends CheckoutCommand {
           ./firn read public.products -c %4$s
           ./firn status -c %4$s
           In Trino: SELECT committed_at, operation FROM "orders$snapshots" ORDER BY 1 DESC LIMIT 5;
+                    SELECT * FROM shop_firn.system.tables;
 
         """,
         postgres.url(Shop.DATABASE),
@@ -120,13 +147,16 @@ final class Demo extends CheckoutCommand {
         pipeline.log());
   }
 
-  private int compare(LocalPostgres postgres, Connection trino) throws SQLException {
+  private boolean compare(LocalPostgres postgres, Connection trino, OrderModel model)
+      throws SQLException {
     step("Comparing every value in Trino with PostgreSQL:");
     trino.setCatalog("shop");
     try (Connection source = postgres.connect(Shop.DATABASE)) {
-      boolean equal = Comparison.agree(source, trino, out);
-      step(equal ? "Trino and PostgreSQL agree." : "Trino and PostgreSQL differ.");
-      return equal ? 0 : DIFFERENT;
+      boolean tables = Comparison.agree(source, trino, out);
+      boolean modelled = model.agreesWith(source);
+      out.printf("  %-26s %s%n", "the incremental model", modelled ? "equal" : "DIFFERENT");
+      step(tables && modelled ? "Trino and PostgreSQL agree." : "Trino and PostgreSQL differ.");
+      return tables && modelled;
     }
   }
 

@@ -42,6 +42,10 @@ class DemoIT {
     assertThat(demo.exitValue()).as(output()).isZero();
     assertThat(output())
         .containsPattern("order_lines +[\\d,]+ rows  equal")
+        .containsPattern("[1-9][\\d,]* orders, of which 0 differ")
+        .containsPattern("only the [1-9][\\d,]* changed orders")
+        .containsPattern("the incremental model +equal")
+        .doesNotContain("SLF4J")
         .endsWith("Trino and PostgreSQL agree.\n");
     assertThat(started).isNotEmpty().noneMatch(ProcessHandle::isAlive);
     assertThat(temporary).isEmptyDirectory();
