@@ -39,6 +39,7 @@ import picocli.CommandLine.Option;
       MySqlBenchmark.class,
       FlinkSinksBenchmark.class,
       MaintenanceBenchmark.class,
+      ReadingBenchmark.class,
       MicroBenchmarks.class
     })
 final class Benchmark extends BenchmarkCommand {

@@ -76,6 +76,10 @@ public final class BenchmarkPipeline {
     jvmOptions = "-Xmx" + size;
   }
 
+  public Path file() {
+    return folder.resolve("firn.yaml");
+  }
+
   public Path lake() {
     return state().root().resolve("lake");
   }
@@ -149,10 +153,6 @@ public final class BenchmarkPipeline {
             .redirectOutput(outputFile().toFile());
     process.environment().merge("FIRN_OPTS", jvmOptions, (theirs, ours) -> theirs + " " + ours);
     return process;
-  }
-
-  private Path file() {
-    return folder.resolve("firn.yaml");
   }
 
   private Path outputFile() {

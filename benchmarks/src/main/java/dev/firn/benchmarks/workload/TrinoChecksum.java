@@ -13,16 +13,15 @@ import java.util.zip.CRC32;
 
 /** A checksum of orders that both Trino and Java can work out: a sum of the CRCs of their text. */
 public final class TrinoChecksum {
-  /** The aggregate. A null would leave a value out of the text. */
-  public static final String SQL =
+  /** One row's CRC. A null would leave a value out of the text. */
+  public static final String ROW_SQL =
       Order.COLUMNS.stream()
           .map(name -> "CAST(" + name + " AS varchar)")
-          .collect(
-              joining(
-                  ", ",
-                  "format('%d rows with the checksum %d', count(*),"
-                      + " sum(crc32(to_utf8(concat_ws('|', ",
-                  ")))))"));
+          .collect(joining(", ", "crc32(to_utf8(concat_ws('|', ", ")))"));
+
+  /** The aggregate. */
+  public static final String SQL =
+      "format('%d rows with the checksum %d', count(*), sum(" + ROW_SQL + "))";
 
   private static final DateTimeFormatter TIME =
       DateTimeFormatter.ofPattern("uuuu-MM-dd HH:mm:ss.SSSSSS 'UTC'", Locale.ROOT)
