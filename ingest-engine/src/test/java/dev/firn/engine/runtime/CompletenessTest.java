@@ -3,6 +3,16 @@ package dev.firn.engine.runtime;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import org.apache.iceberg.expressions.Expressions;
+import dev.firn.engine.internal.progress.CommitClock;
+import dev.firn.engine.internal.progress.CompletenessTracker;
+import dev.firn.engine.context.PipelineContext;
+import org.apache.arrow.memory.RootAllocator;
+import org.apache.arrow.memory.BufferAllocator;
+import java.util.ArrayList;
+import java.time.temporal.ChronoUnit;
+import dev.firn.source.Source;
+import dev.firn.engine.config.PipelineSettings;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
 import dev.firn.engine.admin.CompletenessWait;
@@ -150,6 +160,43 @@ class CompletenessTest extends TwoTablesFixture {
       wait.await(Optional.empty(), Duration.ofMinutes(1));
     }
     pipeline.assertEqual("good", "t");
+  }
+
+  @Test
+  void anIdleServiceWritesOneCheckpointAfterEachWholeMinute() {
+    pipeline.settings("commit: {interval: 10s}");
+    PipelineSettings settings = pipeline.load();
+    Source source = new MemorySource(database);
+    Instant minute = Instant.now().truncatedTo(ChronoUnit.MINUTES).plusSeconds(120);
+    List<Integer> writtenAt = new ArrayList<>();
+    try (BufferAllocator allocator = new RootAllocator();
+        CheckpointTable checkpoints = CheckpointTable.open(settings, pipeline.lake(), allocator)) {
+      PipelineContext context =
+          new PipelineContext(settings, pipeline.lake(), source, () -> source, allocator, pipeline.engine().control());
+      CompletenessTracker tracker = new CompletenessTracker(context, checkpoints, new CommitClock(), true);
+      for (int second = 0; second < 180; second += 10) {
+        database.clockSkew = Duration.between(Instant.now(), minute.plusSeconds(second + 1));
+        Checkpoint last = checkpoints.last().orElseThrow();
+        tracker.beginCycle(false);
+        tracker.confirm();
+        checkpoints.write(source, last.position(), tracker.stamp(last.position(), last.tables()), Optional.empty());
+        if (!checkpoints.last().equals(Optional.of(last))) {
+          writtenAt.add(second);
+        }
+      }
+    }
+
+    assertThat(writtenAt).containsExactly(0, 60, 120);
+  }
+
+  @Test
+  void aTableThatAnotherEngineHasChangedLosesItsTime() {
+    pipeline.table("t").newDelete().deleteFromRowFilter(Expressions.alwaysTrue()).commit();
+
+    assertThat(pipeline.sync()).containsOnlyKeys("db.t");
+
+    assertThat(timeOf("t")).isEmpty();
+    assertThat(pipeline.checkpoint().completeThrough()).isEmpty();
   }
 
   @Test
