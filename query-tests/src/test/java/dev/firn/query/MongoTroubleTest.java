@@ -396,12 +396,15 @@ class MongoTroubleTest {
       own.collection("t")
           .withWriteConcern(WriteConcern.W1)
           .insertOne(BsonDocument.parse("{_id: 2}"));
-      LoweredLimits.withShortStall(
-          () ->
-              assertThatThrownBy(fixture::sync)
-                  .isInstanceOf(FirnException.OutsideFailure.class)
-                  .hasMessageContaining("majority"));
-      admin(own, "{configureFailPoint: 'disableSnapshotting', mode: 'off'}");
+      try {
+        LoweredLimits.withShortStall(
+            () ->
+                assertThatThrownBy(fixture::sync)
+                    .isInstanceOf(FirnException.OutsideFailure.class)
+                    .hasMessageContaining("majority"));
+      } finally {
+        admin(own, "{configureFailPoint: 'disableSnapshotting', mode: 'off'}");
+      }
       fixture.sync();
       assertVerified();
     }

@@ -3,27 +3,24 @@ package dev.firn.engine.runtime;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import org.apache.iceberg.expressions.Expressions;
-import dev.firn.engine.internal.progress.CommitClock;
-import dev.firn.engine.internal.progress.CompletenessTracker;
-import dev.firn.engine.context.PipelineContext;
-import org.apache.arrow.memory.RootAllocator;
-import org.apache.arrow.memory.BufferAllocator;
-import java.util.ArrayList;
-import java.time.temporal.ChronoUnit;
-import dev.firn.source.Source;
-import dev.firn.engine.config.PipelineSettings;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
 import dev.firn.engine.admin.CompletenessWait;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.checkpoint.CheckpointTable;
+import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.config.WaitSettings;
+import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.internal.progress.CommitClock;
+import dev.firn.engine.internal.progress.CompletenessTracker;
 import dev.firn.engine.plan.TableState.Status;
+import dev.firn.source.Source;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.time.Duration;
 import java.time.Instant;
+import java.time.temporal.ChronoUnit;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
@@ -31,7 +28,10 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Supplier;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.RootAllocator;
 import org.apache.iceberg.Table;
+import org.apache.iceberg.expressions.Expressions;
 import org.junit.jupiter.api.Test;
 
 /** Up to when the checkpoints say that tables are complete, and waiting for that. */
@@ -172,14 +172,25 @@ class CompletenessTest extends TwoTablesFixture {
     try (BufferAllocator allocator = new RootAllocator();
         CheckpointTable checkpoints = CheckpointTable.open(settings, pipeline.lake(), allocator)) {
       PipelineContext context =
-          new PipelineContext(settings, pipeline.lake(), source, () -> source, allocator, pipeline.engine().control());
-      CompletenessTracker tracker = new CompletenessTracker(context, checkpoints, new CommitClock(), true);
+          new PipelineContext(
+              settings,
+              pipeline.lake(),
+              source,
+              () -> source,
+              allocator,
+              pipeline.engine().control());
+      CompletenessTracker tracker =
+          new CompletenessTracker(context, checkpoints, new CommitClock(), true);
       for (int second = 0; second < 180; second += 10) {
         database.clockSkew = Duration.between(Instant.now(), minute.plusSeconds(second + 1));
         Checkpoint last = checkpoints.last().orElseThrow();
         tracker.beginCycle(false);
         tracker.confirm();
-        checkpoints.write(source, last.position(), tracker.stamp(last.position(), last.tables()), Optional.empty());
+        checkpoints.write(
+            source,
+            last.position(),
+            tracker.stamp(last.position(), last.tables()),
+            Optional.empty());
         if (!checkpoints.last().equals(Optional.of(last))) {
           writtenAt.add(second);
         }

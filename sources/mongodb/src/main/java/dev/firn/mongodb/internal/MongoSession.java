@@ -5,6 +5,7 @@ import com.mongodb.ClientSessionOptions;
 import com.mongodb.MongoClientSettings;
 import com.mongodb.MongoConnectionPoolClearedException;
 import com.mongodb.MongoException;
+import com.mongodb.MongoExecutionTimeoutException;
 import com.mongodb.MongoSecurityException;
 import com.mongodb.MongoServerException;
 import com.mongodb.MongoSocketException;
@@ -58,7 +59,9 @@ final class MongoSession implements AutoCloseable {
   private static final int WIRE_VERSION_OF_7_0 = 21;
 
   private static final int TIMEOUT_SECONDS = 10;
-  private static final int CONFIRMATION_MILLIS = 2000;
+
+  /** A primary without a majority must be reported as that, and not as one that does not answer. */
+  private static final int CONFIRMATIONS_PER_STALL_LIMIT = 20;
 
   private final MongoSettings settings;
   private final MongoClient client;
@@ -128,11 +131,11 @@ final class MongoSession implements AutoCloseable {
             .append("filter", new Document("_id", 0))
             .append("singleBatch", true)
             .append("readConcern", new Document("level", "linearizable"))
-            .append("maxTimeMS", CONFIRMATION_MILLIS);
+            .append("maxTimeMS", Timeouts.stall().toMillis() / CONFIRMATIONS_PER_STALL_LIMIT);
     try {
       return !command(read).containsKey("writeConcernError");
     } catch (FirnException e) {
-      if (errorCode(e) < 0) {
+      if (errorCode(e) < 0 && !(e.getCause() instanceof MongoExecutionTimeoutException)) {
         throw e;
       }
       return false;
