@@ -1,14 +1,22 @@
 package dev.firn.engine.runtime;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.firn.catalog.storage.LocalFileIO;
 import dev.firn.catalog.table.CommittedPosition;
+import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.LongStream;
 import java.util.stream.StreamSupport;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.FileScanTask;
 import org.apache.iceberg.Snapshot;
+import org.apache.iceberg.io.CloseableIterable;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -79,6 +87,37 @@ class CompactionSchedulingTest {
         .containsEntry("added-records", "3")
         .containsEntry("added-position-deletes", "1");
     pipeline.assertEqual("t");
+  }
+
+  @Test
+  void partitionsWithDamagedFilesKeepNoOtherFromBeingCompacted() throws IOException {
+    String rules = "tables: [{match: db.t, partition-by: ['truncate(10, id)']}]\n";
+    pipeline.settings(rules + "maintenance: {enabled: false}");
+    database.create("t");
+    LongStream.of(1, 10, 20, 30, 40, 50).forEach(id -> database.put("t", id, "first"));
+    pipeline.sync();
+    List<DataFile> oldest = files();
+    for (long round = 2; round <= 3; round++) {
+      for (long partition = round == 2 ? 6 : 0; partition < 8; partition++) {
+        database.put("t", 10 * partition + round, "later");
+      }
+      pipeline.sync();
+    }
+    for (DataFile file : oldest) {
+      Files.write(LocalFileIO.localPath(file.location()).orElseThrow(), new byte[100]);
+    }
+    pipeline.settings(rules + "maintenance: {min-files: 2}");
+
+    assertThatThrownBy(pipeline::sync).hasMessageContaining("db.t was not compacted");
+
+    assertThat(oldest).hasSize(6);
+    assertThat(files()).hasSize(2 * 6 + 2);
+  }
+
+  private List<DataFile> files() throws IOException {
+    try (CloseableIterable<FileScanTask> tasks = pipeline.table("t").newScan().planFiles()) {
+      return StreamSupport.stream(tasks.spliterator(), false).map(FileScanTask::file).toList();
+    }
   }
 
   private List<Snapshot> compactions(String table) {

@@ -13,7 +13,6 @@ import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.RootAllocator;
 import org.apache.iceberg.DataFile;
-import org.jspecify.annotations.Nullable;
 
 /**
  * The rewrite of some of a table's files, in any number of partitions and for one commit. It runs
@@ -31,15 +30,23 @@ public final class Compaction implements MaintenanceJob, FileReplacement {
    */
   private static final long MAX_OFF_HEAP_BYTES = 1L << 30;
 
-  /** So many failures suggest that storage is at fault, and not one file. */
+  /** So many failures may mean an outage, in which each further task would wait in vain. */
   private static final int MAX_FAILURES = 4;
 
   /** Some new files could not be written. Their rows are as they were, and the writer can go on. */
   public static final class FailedException extends RuntimeException {
     private static final long serialVersionUID = 1L;
 
-    private FailedException(Throwable cause) {
+    private final transient Set<String> files;
+
+    private FailedException(Throwable cause, Set<String> files) {
       super(cause);
+      this.files = files;
+    }
+
+    /** The locations of the old files whose rewrites have failed. */
+    public Set<String> files() {
+      return files;
     }
   }
 
@@ -49,7 +56,6 @@ public final class Compaction implements MaintenanceJob, FileReplacement {
   private final long cost;
   private final AtomicInteger failures = new AtomicInteger();
   private final List<CompactionTask> applied = new ArrayList<>();
-  private @Nullable Throwable failure;
   private volatile boolean anyWritten;
   private volatile boolean finishing;
   private volatile boolean hasRun;
@@ -107,12 +113,9 @@ public final class Compaction implements MaintenanceJob, FileReplacement {
   @Override
   public synchronized boolean applyTo(MergeContext work) {
     applied.clear();
-    failure = null;
     for (CompactionTask task : tasks) {
       if (task.applyTo(work)) {
         applied.add(task);
-      } else if (failure == null) {
-        failure = task.failureIn(work);
       }
     }
     return !applied.isEmpty();
@@ -139,7 +142,7 @@ public final class Compaction implements MaintenanceJob, FileReplacement {
 
   /** The files that it was planned for. */
   List<String> inputs() {
-    return tasks.stream().flatMap(task -> task.inputs().stream()).map(DataFile::location).toList();
+    return inputsOf(tasks);
   }
 
   /** How many files its commit has removed. */
@@ -149,7 +152,16 @@ public final class Compaction implements MaintenanceJob, FileReplacement {
 
   /** The first failure among the tasks that its commit has left out. */
   synchronized Optional<FailedException> failure() {
-    return Optional.ofNullable(failure).map(FailedException::new);
+    List<CompactionTask> failed =
+        tasks.stream().filter(task -> task.failure().isPresent()).toList();
+    return failed.stream()
+        .findFirst()
+        .flatMap(CompactionTask::failure)
+        .map(cause -> new FailedException(cause, Set.copyOf(inputsOf(failed))));
+  }
+
+  private static List<String> inputsOf(List<CompactionTask> some) {
+    return some.stream().flatMap(task -> task.inputs().stream()).map(DataFile::location).toList();
   }
 
   private void runIfWanted(CompactionTask task) {

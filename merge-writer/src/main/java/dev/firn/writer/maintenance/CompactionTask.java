@@ -6,6 +6,7 @@ import dev.firn.writer.internal.files.MergeContext;
 import dev.firn.writer.internal.files.UncommittedFiles;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.BooleanSupplier;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.BigIntVector;
@@ -66,19 +67,20 @@ final class CompactionTask implements AutoCloseable {
     return written == null ? List.of() : written;
   }
 
-  /** Why it has failed, unless its files have left the table, which explains any failure. */
-  @Nullable Throwable failureIn(MergeContext work) {
-    return inputs().stream().allMatch(file -> work.files().find(file.location()).isPresent())
-        ? failure
-        : null;
+  Optional<Throwable> failure() {
+    return Optional.ofNullable(failure);
   }
 
   /**
-   * Puts the new files in the place of the old. Returns false, having changed nothing, if it has
+   * Puts the new files in the place of the old. Returns false, having changed no file, if it has
    * none, or if an old file has left the table or changed too much.
    */
   boolean applyTo(MergeContext work) {
     if (written == null) {
+      // That an old file has left the table explains any failure.
+      if (inputs().stream().anyMatch(file -> work.files().find(file.location()).isEmpty())) {
+        failure = null;
+      }
       return false;
     }
     List<RoaringBitmap> lost = new ArrayList<>();

@@ -14,6 +14,7 @@ import dev.firn.writer.maintenance.TableMaintenance.Effort;
 import dev.firn.writer.spec.TableSpec;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Objects;
@@ -30,15 +31,19 @@ import org.slf4j.LoggerFactory;
 final class TableCompactor {
   private static final Logger LOG = LoggerFactory.getLogger(TableCompactor.class);
 
+  /**
+   * @param foundCompact whether all of the table's files were read, and none needs a rewrite
+   */
+  record Plan(Optional<Compaction> compaction, boolean foundCompact) {
+    static final Plan NONE = new Plan(Optional.empty(), false);
+  }
+
   private final CommitTarget target;
   private final TableCommitter committer;
   private final PendingCommit pending;
   private final Path spillFolder;
   private final long firstSequence;
   private final List<Compaction> underWay = new ArrayList<>();
-
-  /** The {@link #key} under which a reading of the table's files last found nothing to do. */
-  private String foundCompact = "";
 
   TableCompactor(
       CommitTarget target, TableCommitter committer, PendingCommit pending, Path spillFolder) {
@@ -50,16 +55,17 @@ final class TableCompactor {
     this.firstSequence = table.propertyAsLong(TableSpec.PURGE_PENDING, table.lastSequenceNumber());
   }
 
-  Optional<Compaction> plan(CompactionPolicy policy, long maxCost) {
+  Plan plan(CompactionPolicy policy, long maxCost, Set<String> leftOut) {
     if (pending.hasFiles() || !isSettled()) {
-      return Optional.empty();
+      return Plan.NONE;
     }
     CompactionPlanner planner = new CompactionPlanner(policy, target.base(), pending.layout());
     if (!planner.mayHaveWork()) {
-      return Optional.empty();
+      return Plan.NONE;
     }
     long newest = policy.effort() == Effort.EVERYTHING ? firstSequence : Long.MAX_VALUE;
-    Set<String> taken = filesUnderWay();
+    Set<String> taken = new HashSet<>(leftOut);
+    taken.addAll(filesUnderWay());
     return pending.withFiles(
         work -> {
           work.files().loadLineage(target.base(), work.io());
@@ -70,10 +76,9 @@ final class TableCompactor {
                   .filter(file -> file.sequence() <= newest)
                   .toList();
           List<List<LiveDataFile>> tasks = planner.tasksOfOneCommit(free, maxCost);
-          if (tasks.isEmpty() && taken.isEmpty() && maxCost == Long.MAX_VALUE) {
-            foundCompact = key(policy).orElseThrow();
-          }
-          return tasks.isEmpty() ? Optional.empty() : Optional.of(newCompaction(work, tasks));
+          return tasks.isEmpty()
+              ? new Plan(Optional.empty(), taken.isEmpty() && maxCost == Long.MAX_VALUE)
+              : new Plan(Optional.of(newCompaction(work, tasks)), false);
         });
   }
 
@@ -99,10 +104,6 @@ final class TableCompactor {
                       pending.layout().targetFileBytes());
               return Long.toHexString(snapshot.snapshotId() ^ rules);
             });
-  }
-
-  boolean isFoundCompact(CompactionPolicy policy) {
-    return key(policy).equals(Optional.of(foundCompact));
   }
 
   boolean commit(Compaction compaction) {

@@ -90,7 +90,7 @@ public final class TableMaintenance {
    * other compaction gets its files until it is closed.
    */
   public Optional<Compaction> nextCompaction(CompactionPolicy policy, long maxCost) {
-    return compactor.plan(policy, maxCost);
+    return compactor.plan(policy, maxCost, Set.of()).compaction();
   }
 
   /**
@@ -98,12 +98,30 @@ public final class TableMaintenance {
    * the catalog itself.
    */
   public Optional<MaintenanceJob> nextJob(CompactionPolicy policy, long maxCost) {
+    return plan(policy, maxCost, Set.of()).job();
+  }
+
+  /**
+   * Plans as {@link #nextJob} does.
+   *
+   * @param leftOut files not to compact, such as those of a {@link Compaction.FailedException}
+   */
+  public MaintenancePlan plan(CompactionPolicy policy, long maxCost, Set<String> leftOut) {
     // First, so that the files of a compaction can have its id.
     statistics.declareOrder();
-    return nextCompaction(policy, maxCost)
-        .map(MaintenanceJob.class::cast)
-        .or(() -> indexer.plan(policy.effort(), maxCost, compactor.filesUnderWay()))
-        .or(() -> statistics.plan(policy.effort(), maxCost));
+    TableCompactor.Plan rewrites = compactor.plan(policy, maxCost, leftOut);
+    Optional<MaintenanceJob> job =
+        rewrites
+            .compaction()
+            .map(MaintenanceJob.class::cast)
+            .or(() -> indexer.plan(policy.effort(), maxCost, compactor.filesUnderWay()))
+            .or(() -> statistics.plan(policy.effort(), maxCost));
+    return new MaintenancePlan(
+        job,
+        indexer.mayHaveWork()
+            ? indexer.isFoundCurrent()
+                && (rewrites.foundCompact() || !compactor.mayHaveWork(policy))
+            : rewrites.foundCompact());
   }
 
   /** The count of distinct values that is due, for a caller that leaves other work to others. */
@@ -143,15 +161,6 @@ public final class TableMaintenance {
   /** Stays the same for as long as {@link #nextJob} would decide the same, if there is one. */
   public Optional<String> compactionKey(CompactionPolicy policy) {
     return lacksStatistics(policy.effort()) ? Optional.empty() : compactor.key(policy);
-  }
-
-  /** Whether {@link #nextJob} has read the table's present files, and found nothing to do. */
-  public boolean isFoundCompact(CompactionPolicy policy) {
-    if (!indexer.mayHaveWork()) {
-      return compactor.isFoundCompact(policy);
-    }
-    return indexer.isFoundCurrent()
-        && (compactor.isFoundCompact(policy) || !compactor.mayHaveWork(policy));
   }
 
   /**

@@ -154,13 +154,15 @@ class RecordIndexTest {
       job.finishEarly();
       job.run();
       writer.maintenance().commit(job);
-      assertThat(writer.maintenance().isFoundCompact(ROUTINE)).isFalse();
+      assertThat(writer.maintenance().plan(ROUTINE, Long.MAX_VALUE, Set.of()).foundCompact())
+          .isFalse();
     }
     assertThat(indexProperty()).contains(":" + ROWS / PARTITIONS + ":");
 
     try (MergeWriter writer = lake.writer(SPEC)) {
       RecordIndexes.maintain(writer);
-      assertThat(writer.maintenance().isFoundCompact(ROUTINE)).isTrue();
+      assertThat(writer.maintenance().plan(ROUTINE, Long.MAX_VALUE, Set.of()).foundCompact())
+          .isTrue();
     }
     assertThat(indexProperty()).contains(":" + ROWS + ":").doesNotContain(",");
   }

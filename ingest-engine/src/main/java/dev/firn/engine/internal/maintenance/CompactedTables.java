@@ -5,7 +5,9 @@ import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.writer.maintenance.TableMaintenance;
 import dev.firn.writer.maintenance.TableMaintenance.CompactionPolicy;
 import java.util.Collection;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
 import org.slf4j.Logger;
@@ -24,6 +26,7 @@ final class CompactedTables {
 
   private final CheckpointTable checkpoints;
   private final CompactionPolicy policy;
+  private final Map<TableMaintenance, String> found = new HashMap<>();
   private Set<String> stored;
 
   CompactedTables(CheckpointTable checkpoints, CompactionPolicy policy) {
@@ -40,12 +43,19 @@ final class CompactedTables {
     return table.compactionKey(policy).filter(stored::contains).isPresent();
   }
 
+  /** Takes note that a table needs no compaction as it is now. */
+  void add(TableMaintenance table) {
+    table.compactionKey(policy).ifPresent(key -> found.put(table, key));
+  }
+
   /** Stores which of the pipeline's tables need no compaction, if one is new among them. */
   void update(Collection<TableMaintenance> tables) {
     Set<String> keys =
         tables.stream()
-            .filter(table -> contains(table) || table.isFoundCompact(policy))
-            .flatMap(table -> table.compactionKey(policy).stream())
+            .flatMap(
+                table ->
+                    table.compactionKey(policy).stream()
+                        .filter(key -> stored.contains(key) || key.equals(found.get(table))))
             .collect(Collectors.toSet());
     if (!stored.containsAll(keys)) {
       try {

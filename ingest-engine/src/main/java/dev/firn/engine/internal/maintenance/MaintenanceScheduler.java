@@ -18,6 +18,7 @@ import dev.firn.writer.MergeWriter;
 import dev.firn.writer.maintenance.CheckpointPins;
 import dev.firn.writer.maintenance.Compaction;
 import dev.firn.writer.maintenance.MaintenanceJob;
+import dev.firn.writer.maintenance.MaintenancePlan;
 import dev.firn.writer.maintenance.SnapshotLimit;
 import dev.firn.writer.maintenance.TableMaintenance;
 import dev.firn.writer.spec.TableSpec;
@@ -27,6 +28,7 @@ import java.time.temporal.ChronoUnit;
 import java.util.Collection;
 import java.util.Comparator;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
@@ -84,6 +86,9 @@ public final class MaintenanceScheduler implements AutoCloseable {
 
   /** Why each table's compaction has failed. It is tried again after the next expiry. */
   private final Map<String, RuntimeException> failed = new TreeMap<>();
+
+  /** For those of them that can go on meanwhile, the files whose rewrites have failed. */
+  private final Map<String, Set<String>> failedFiles = new HashMap<>();
 
   /**
    * Why each table was given up that no stream could park. The others are maintained all the same.
@@ -259,6 +264,7 @@ public final class MaintenanceScheduler implements AutoCloseable {
       expire();
       tablesCommitted(failed.keySet());
       failed.clear();
+      failedFiles.clear();
       // Counts also fall due with time, while their table has no commit.
       tablesCommitted(
           tables.keySet().stream()
@@ -316,7 +322,7 @@ public final class MaintenanceScheduler implements AutoCloseable {
           compactions += table.commit(job.work()) ? 1 : 0;
           hasProgressed = true;
         } catch (Compaction.FailedException e) {
-          recordFailure(job.table(), e);
+          recordFailedRewrite(job.table(), e);
         } catch (RuntimeException e) {
           recordWriterFailure(job.table(), e);
         } finally {
@@ -338,7 +344,7 @@ public final class MaintenanceScheduler implements AutoCloseable {
         return;
       }
       toPlan.remove(table);
-      if (failed.containsKey(table)
+      if ((failed.containsKey(table) && !failedFiles.containsKey(table))
           || broken.contains(table)
           || (compacted != null && compacted.contains(requireNonNull(tables.get(table))))) {
         continue;
@@ -357,9 +363,14 @@ public final class MaintenanceScheduler implements AutoCloseable {
 
   private @Nullable MaintenanceJob nextJob(String table, long maxBytes) {
     try {
-      return requireNonNull(tables.get(table))
-          .nextJob(settings.policy(effort), maxBytes)
-          .orElse(null);
+      TableMaintenance maintenance = requireNonNull(tables.get(table));
+      MaintenancePlan plan =
+          maintenance.plan(
+              settings.policy(effort), maxBytes, failedFiles.getOrDefault(table, Set.of()));
+      if (plan.foundCompact() && compacted != null) {
+        compacted.add(maintenance);
+      }
+      return plan.job().orElse(null);
     } catch (FirnException.NeedsDecision | UncheckedIOException | NotFoundException e) {
       recordFailure(table, e);
       return null;
@@ -383,7 +394,19 @@ public final class MaintenanceScheduler implements AutoCloseable {
     broken.add(table);
   }
 
+  /** Damaged files keep no others from their turn. After an outage or a full disk, all wait. */
+  private void recordFailedRewrite(String table, Compaction.FailedException failure) {
+    Set<String> files = new HashSet<>(failedFiles.getOrDefault(table, Set.of()));
+    files.addAll(failure.files());
+    recordFailure(table, failure);
+    if (failure.getCause() instanceof RuntimeException cause
+        && TableFailures.concernsOneTable(cause)) {
+      failedFiles.put(table, files);
+    }
+  }
+
   private void recordFailure(String table, RuntimeException failure) {
+    failedFiles.remove(table);
     failed.put(table, failure);
     LOG.warn("Could not compact {}, which is as it was: {}.", table, Failures.describe(failure));
   }
