@@ -14,6 +14,8 @@ import dev.firn.writer.spec.TableSpec;
 import dev.firn.writer.spec.WriterSettings;
 import java.io.IOException;
 import java.time.Instant;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
@@ -33,6 +35,7 @@ import org.junit.jupiter.api.Test;
 
 /** Requests cost time and money, so they are counted as the catalog and the store receive them. */
 class RequestCountTest {
+  private static final String ONE_COMMIT = "commit: {interval: 1h}";
 
   @AutoClose private final TcpRelay store = new TcpRelay(SharedServers.s3().port());
   @AutoClose private CatalogKind.Deployment site;
@@ -64,7 +67,7 @@ class RequestCountTest {
   @Test
   void ofASyncOnANewMachine() {
     copyInto(CatalogKind.REST_ON_S3);
-    pipeline.deleteCache();
+    pipeline.settings(ONE_COMMIT).deleteCache();
     take();
     pipeline.sync();
     assertThat(take())
@@ -115,7 +118,6 @@ class RequestCountTest {
   @Test
   void ofTheSameChangesAtTenTimesTheIdleTables() {
     copyInto(CatalogKind.REST_ON_S3);
-    pipeline.settings("commit: {interval: 50ms}");
     addIdleTables(0, 3);
     Map<String, Long> syncAtFew = ofAColdSync();
     long atFew = ofAServicesChanges("a");
@@ -141,7 +143,7 @@ class RequestCountTest {
   }
 
   private Map<String, Long> ofAColdSync() {
-    pipeline.deleteCache();
+    pipeline.settings(ONE_COMMIT).deleteCache();
     take();
     pipeline.sync();
     return take();
@@ -149,7 +151,7 @@ class RequestCountTest {
 
   /** Updates, a new column and a new table, while someone watches the status page. */
   private long ofAServicesChanges(String name) {
-    IngestEngine engine = pipeline.engine();
+    IngestEngine engine = pipeline.settings("commit: {interval: 50ms}").engine();
     try (BackgroundRun service = new BackgroundRun(engine)) {
       String update = "UPDATE t SET v = v || '.' WHERE id = 1";
       Consumer<String> change =
@@ -237,10 +239,15 @@ class RequestCountTest {
 
   /** The requests since the last call, by server, method and kind of file. */
   private Map<String, Long> take() {
+    List<String> toCatalog =
+        new ArrayList<>(site.rest == null ? List.of() : site.rest.takeRequests());
+    // Only a sync that lasts long enough connects once more, to see whether its lock is challenged.
+    if (toCatalog.removeIf(request -> request.contains("/service_"))) {
+      toCatalog.remove("GET v1/config");
+      toCatalog.remove("POST v1/oauth/tokens");
+    }
     return Stream.concat(
-            Stream.ofNullable(site.rest)
-                .flatMap(rest -> rest.takeRequests().stream())
-                .map(request -> "catalog " + request.split(" ", 2)[0]),
+            toCatalog.stream().map(request -> "catalog " + request.split(" ", 2)[0]),
             Stream.generate(toStore::poll).takeWhile(Objects::nonNull))
         .collect(Collectors.groupingBy(request -> request, TreeMap::new, Collectors.counting()));
   }
