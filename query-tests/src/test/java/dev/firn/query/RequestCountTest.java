@@ -93,7 +93,7 @@ class RequestCountTest {
     pipeline.sql("UPDATE t SET v = 'new' WHERE id % 100 = 0");
     pipeline.sync();
     assertThat(take())
-        .as("with changes all over the table")
+        .as("with changes all over the table, whose first deletion vector brings the expiry guard")
         .isEqualTo(
             Map.of(
                 "catalog GET",
@@ -101,13 +101,13 @@ class RequestCountTest {
                 "catalog HEAD",
                 2L,
                 "catalog POST",
-                4L,
+                5L,
                 "GET .avro",
                 4L,
                 "GET .parquet",
                 3L,
                 "PUT .avro",
-                6L,
+                7L,
                 "PUT .parquet",
                 2L,
                 "PUT .puffin",
