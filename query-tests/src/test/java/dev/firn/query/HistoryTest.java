@@ -56,6 +56,15 @@ class HistoryTest {
       assertThat(lake.query(VERSIONS.formatted("v", "bag")))
           .containsExactly("new|e", "twin|~e", "twin|~e");
       assertListed(pipeline, "public.t_history");
+
+      pipeline.settings(
+          "tables: [{match: public.u, history: true, columns: {big: {mask: sha256}}}]");
+      pipeline.sql("ALTER TABLE t RENAME TO u");
+      pipeline.sync();
+      assertThat(lake.query(VERSIONS.formatted("id, w, length(big)", "u")))
+          .hasSize(8)
+          .startsWith("1|a|null|~e", "1|b|null|ee")
+          .contains("2|c|null|e~", "2|c|64|~");
     }
   }
 

@@ -195,7 +195,9 @@ final class CyclePlanner {
     Optional<LakeWork> work =
         refusal.isPresent()
             ? Optional.empty()
-            : numbers.rewrite(plan).or(() -> TableHistories.prepare(context, plan));
+            : numbers
+                .rewrite(plan)
+                .or(() -> TableHistories.prepare(context, plan, tables.lakeTables()));
     if (work.isPresent()) {
       start(target, work.get());
     } else {

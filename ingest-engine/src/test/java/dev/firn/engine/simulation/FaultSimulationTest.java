@@ -23,6 +23,7 @@ class FaultSimulationTest {
       assertThat(tally.count(ModelCheck.RESUMED_COPIES)).isPositive();
       assertThat(tally.count(ModelCheck.TIMES_OF_ABSENT_TABLES)).isPositive();
       assertThat(tally.count(ModelCheck.COMPACTIONS)).isPositive();
+      assertThat(tally.count(HistoryCheck.VERSIONS)).isPositive();
       assertThat(tally.count(ModelCheck.JOINT_COMMITS)).isPositive();
       assertThat(tally.count(SimulatedHistory.PARKED)).isPositive();
       assertThat(tally.count(SimulatedHistory.GAPS)).isPositive();

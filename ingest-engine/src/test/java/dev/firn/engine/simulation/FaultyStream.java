@@ -5,6 +5,7 @@ import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.engine.simulation.ModelDatabase.Change;
 import dev.firn.engine.simulation.ModelDatabase.Row;
 import dev.firn.source.ChangeStream;
+import dev.firn.source.ChangeStream.ReadState;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.SourceTransaction;
 import dev.firn.source.TableSubscription;
@@ -105,7 +106,7 @@ final class FaultyStream implements ChangeStream, SupportsRestoreDetection.Trans
       if (delivery != null && position >= Integer.parseInt(delivery.table.from().text())) {
         database.trouble().requireDecodable(change.table().name());
         changeCount++;
-        delivery.add(change);
+        delivery.add(change, database.origin(position + 1));
       }
     }
     if (!open.isEmpty()) {
@@ -123,17 +124,19 @@ final class FaultyStream implements ChangeStream, SupportsRestoreDetection.Trans
     private final TableSubscription table;
     private final Set<String> toReadBack = new TreeSet<>();
     private ChangeBatch batch;
+    private ChangeOrigin origin;
 
     Delivery(TableSubscription table) {
       this.table = table;
     }
 
-    void add(Change change) {
+    void add(Change change, ChangeOrigin transaction) {
+      origin = transaction;
       Row before = change.before();
       Row after = change.after();
       if (before == null && after == null) {
-        discard();
-        table.receiver().truncate(new ChangeOrigin(0, null, null, null));
+        flush();
+        table.receiver().truncate(origin);
       } else if (table.readBack().isPresent()) {
         readBack(before);
         readBack(after);
@@ -195,6 +198,7 @@ final class FaultyStream implements ChangeStream, SupportsRestoreDetection.Trans
       if (batch == null) {
         batch = table.receiver().newBatch();
       }
+      batch.setOrigin(origin);
       row.addTo(batch, table.projection(), withBody);
       batch.endRow(operation);
     }

@@ -35,6 +35,7 @@ final class ModelCheck {
 
   private final ModelDatabase database;
   private final FaultCounts tally;
+  private final HistoryCheck histories;
   private final SnapshotReader reader = new SnapshotReader();
   private final Map<String, Set<String>> needed = new ConcurrentHashMap<>();
   private final Map<String, Long> heads = new HashMap<>();
@@ -60,6 +61,7 @@ final class ModelCheck {
   ModelCheck(ModelDatabase database, FaultCounts tally) {
     this.database = database;
     this.tally = tally;
+    this.histories = new HistoryCheck(database, this, tally);
     database.tables().forEach(table -> allowedCopies.put(table.identity(), 1));
   }
 
@@ -182,7 +184,9 @@ final class ModelCheck {
           file -> require(io.newInputFile(file).exists(), "A commit refers to the lost " + file));
       Snapshot head = table.currentSnapshot();
       require(head != null || !heads.containsKey(name), name + " has lost its main branch");
-      if (head != null && !swap.table().name().equals("service_" + PIPELINE)) {
+      if (head != null
+          && !HistoryCheck.isHistory(name)
+          && !swap.table().name().equals("service_" + PIPELINE)) {
         checkHead(swap, head);
       }
       stages.put(name, table.property("firn.pipeline." + PIPELINE + ".staged", ""));
@@ -275,6 +279,7 @@ final class ModelCheck {
             .equals(TableState.Status.LIVE.label()),
         name + " is not live: " + bookmark.state());
     if (isCopy) {
+      histories.copied(name, position);
       String stage = stages.getOrDefault(name, "");
 
       require(
@@ -292,7 +297,18 @@ final class ModelCheck {
     }
   }
 
-  private void checkCheckpoint(List<List<Object>> rows, int position) {
+  private void checkCheckpoint(List<List<Object>> listed, int position) {
+    List<List<Object>> rows =
+        listed.stream().filter(row -> !HistoryCheck.isHistory((String) row.get(2))).toList();
+    for (List<Object> row : listed) {
+      if (!rows.contains(row) && row.get(3).equals(TableState.Status.LIVE.label())) {
+        histories.listed(
+            (String) row.get(2),
+            reader.known((Long) row.get(4)).rows(),
+            position,
+            overlapping || catalogKind == FaultyTransactions.Kind.CARELESS_REST);
+      }
+    }
     tally.add("checkpoints checked");
     require(
         checkpoint < 0

@@ -2,6 +2,7 @@ package dev.firn.engine.simulation;
 
 import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.source.table.Projection;
 import dev.firn.source.table.TableName;
 import java.time.Instant;
@@ -16,6 +17,7 @@ import java.util.OptionalInt;
 import java.util.SplittableRandom;
 import java.util.TreeMap;
 import java.util.stream.LongStream;
+import org.apache.iceberg.util.DateTimeUtil;
 
 /**
  * The source and the model in one: seeded transactions, the rows after each, and a slot. A position
@@ -108,6 +110,15 @@ final class ModelDatabase {
   /** The position after the last transaction that was committed up to a time. */
   synchronized int positionAt(Instant time) {
     return (int) commitTimes.stream().filter(committed -> !committed.isAfter(time)).count();
+  }
+
+  /** The transaction that ends at a position. */
+  synchronized ChangeOrigin origin(int position) {
+    return new ChangeOrigin(
+        DateTimeUtil.microsFromInstant(commitTimes.get(position - 1)),
+        (long) transactionId(position),
+        null,
+        null);
   }
 
   synchronized int end() {

@@ -417,7 +417,11 @@ final class SimulatedHistory {
   private PipelineSettings settings(String machine) {
     try {
       Path file = Files.createDirectories(folder.resolve(machine)).resolve("firn.yaml");
-      return PipelineFile.load(Files.writeString(file, pipelineFile), Map.of());
+      String rules =
+          !scripted && seed % 7 < Integer.getInteger("firn.simulation.histories-of-7", 1)
+              ? "tables: [{match: '*', history: true}]"
+              : "";
+      return PipelineFile.load(Files.writeString(file, pipelineFile + rules), Map.of());
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }

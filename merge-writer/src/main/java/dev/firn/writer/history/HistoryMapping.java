@@ -21,6 +21,7 @@ import java.util.Set;
 import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
 import org.apache.iceberg.Schema;
+import org.apache.iceberg.Table;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.transforms.Transforms;
 import org.apache.iceberg.types.Type;
@@ -201,13 +202,36 @@ final class HistoryMapping {
     Map<Integer, ColumnSource> sources = new LinkedHashMap<>();
     fieldIds.forEach(
         (tableId, id) -> {
-          NestedField column = table.schema().findField(tableId);
-          Type type = ValueConversions.retyped(column, schema.findType(id));
-          sources.put(
-              id,
-              new ColumnSource(NestedField.from(column).ofType(type).asOptional().build(), null));
+          sources.put(id, readAs(table.schema().findField(tableId), schema.findType(id)));
         });
     return sources;
+  }
+
+  /** The same for another table's history: see {@link HistoryTable#inherit}. */
+  Map<Integer, ColumnSource> formerSources(Table former, Map<Integer, Integer> formerIds) {
+    Schema schema = new Schema(fields);
+    Map<Integer, Integer> stored = HistoryColumns.parseFieldIds(former.properties());
+    Map<Integer, ColumnSource> sources = new HashMap<>();
+    HistoryColumns.PERIOD
+        .columns()
+        .forEach(field -> sources.put(field.fieldId(), new ColumnSource(field, null)));
+    fieldIds.forEach(
+        (tableId, id) -> {
+          NestedField field =
+              former
+                  .schema()
+                  .findField(stored.getOrDefault(formerIds.getOrDefault(tableId, -1), -1));
+          if (field != null && ValueConversions.isInPlace(field.type(), schema.findType(id))) {
+            sources.put(id, readAs(field, schema.findType(id)));
+          }
+        });
+    return sources;
+  }
+
+  private static ColumnSource readAs(NestedField field, Type type) {
+    return new ColumnSource(
+        NestedField.from(field).ofType(ValueConversions.retyped(field, type)).asOptional().build(),
+        null);
   }
 
   /** The history's type is the wider one if the commit that was to widen the table has failed. */

@@ -9,6 +9,8 @@ import dev.firn.writer.history.HistoryState.Undo;
 import dev.firn.writer.internal.commit.HistoryLink;
 import dev.firn.writer.internal.files.LiveDataFile;
 import dev.firn.writer.internal.files.MergeContext;
+import dev.firn.writer.internal.files.TableFiles;
+import dev.firn.writer.internal.files.WriteLayout;
 import dev.firn.writer.internal.merge.HistoryColumns;
 import dev.firn.writer.spec.CommitInfo;
 import dev.firn.writer.spec.TableSpec;
@@ -21,6 +23,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.UnaryOperator;
+import java.util.stream.Collectors;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.iceberg.HasTableOperations;
 import org.apache.iceberg.Schema;
@@ -112,6 +115,43 @@ public final class HistoryTable {
     }
   }
 
+  /**
+   * Begins a history that has no commit yet with the versions of another, as that of a table under
+   * its former name. Columns that the table does not have, or not with that type, are left behind.
+   *
+   * @param formerIds for fields of the table, the field with the same values in the former table
+   */
+  public void inherit(Table former, Map<Integer, Integer> formerIds, Runnable heartbeat) {
+    HistoryMapping mapping =
+        new HistoryMapping(
+            metadata(history), TableSpec.of(table), false, HistoryMapping.Converter.NONE);
+    Map<Integer, HistoryMapping.ColumnSource> sources = mapping.formerSources(former, formerIds);
+    NestedField rescued =
+        VersionCopier.rescuedField(new WriteLayout(metadata(former), TableSpec.of(former)));
+    Set<Integer> rescuedIds = MergeWriter.rescuedFields(former);
+    try (MergeWriter writer =
+        MergeWriter.open(history, mapping.spec(properties), settings, allocator)) {
+      writer.expectRescued(
+          sources.entrySet().stream()
+              .filter(source -> rescuedIds.contains(source.getValue().field().fieldId()))
+              .map(Map.Entry::getKey)
+              .collect(Collectors.toSet()));
+      HistoryWriter.addStep(
+          writer,
+          (work, locator) -> {
+            VersionCopier copier =
+                new VersionCopier(work, former.io(), sources, rescued, heartbeat);
+            for (LiveDataFile file : TableFiles.of(former).live()) {
+              copier.copy(file.file(), file.liveRowPositions(former.io(), allocator), Map.of());
+            }
+          });
+      long micros = HistoryState.of(metadata(former)).micros();
+      writer.commit(
+          HistoryWriter.commitInfo(
+              CommitInfo.Kind.COPY, position(), new HistoryState("", micros, null, null)));
+    }
+  }
+
   /** Opens a writer on a history that is not behind, for the changes to a table with this spec. */
   public HistoryWriter openWriter(TableSpec spec, Runnable heartbeat) {
     HistoryMapping mapping =
@@ -175,9 +215,7 @@ public final class HistoryTable {
       writer.commit(
           HistoryWriter.commitInfo(
               CommitInfo.Kind.CHANGES,
-              CommittedPosition.read(table.properties(), settings.pipeline())
-                  .map(CommittedPosition::position)
-                  .orElse(""),
+              position(),
               new HistoryState(undo.commitId(), undo.micros(), comparedId, null)));
     }
   }
@@ -198,6 +236,12 @@ public final class HistoryTable {
         RoaringBitmap.or(begun, ended).forEach((int row) -> file.delete(row));
       }
     }
+  }
+
+  private String position() {
+    return CommittedPosition.read(table.properties(), settings.pipeline())
+        .map(CommittedPosition::position)
+        .orElse("");
   }
 
   private static TableMetadata metadata(Table stored) {

@@ -7,12 +7,16 @@ import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.internal.job.LakeWork;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.LakeTableCreator;
+import dev.firn.engine.plan.LakeTableResolver;
 import dev.firn.engine.plan.TablePlan;
+import dev.firn.engine.plan.TableState;
+import dev.firn.source.ability.SupportsLineage;
 import dev.firn.source.ability.SupportsWatermark;
 import dev.firn.source.config.TableRule;
 import dev.firn.writer.history.HistoryTable;
 import dev.firn.writer.spec.TableSpec;
 import java.time.Instant;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -38,6 +42,9 @@ public final class TableHistories {
 
   /** The UUID of the table whose history it is. */
   private static final String HISTORY_OF = "firn.history.of";
+
+  /** The lake's table of the same source table under an earlier name, whose versions it takes. */
+  private static final String CONTINUES = "firn.history.continues";
 
   private TableHistories() {}
 
@@ -89,7 +96,8 @@ public final class TableHistories {
    * Makes a table's history ready for a plan, and returns the work that has to come before the
    * plan, if there is any. A copy or a replay catches the history up when it has committed.
    */
-  public static Optional<LakeWork> prepare(PipelineContext context, TablePlan plan) {
+  public static Optional<LakeWork> prepare(
+      PipelineContext context, TablePlan plan, LakeTableResolver lakeTables) {
     LakeTable target = plan.target();
     if (!isKept(context, target)) {
       context.histories().remove(target.name());
@@ -98,7 +106,9 @@ public final class TableHistories {
     if (plan instanceof TablePlan.Idle) {
       return Optional.empty();
     }
-    LakeTable history = load(context.lake(), target).orElseGet(() -> create(context, target));
+    LakeTable history =
+        load(context.lake(), target)
+            .orElseGet(() -> create(context, target, findFormer(plan, lakeTables)));
     context.histories().setLoaded(target.name(), history.table());
     if (!(plan instanceof TablePlan.Follow follow)
         || follow.replacesRows()
@@ -125,7 +135,13 @@ public final class TableHistories {
     LakeTable history = load(context.lake(), target).orElse(null);
     if (history != null) {
       ParkTableException.guard(
-          target.source(), () -> of(context, target, history).catchUp(heartbeat(context)));
+          target.source(),
+          () -> {
+            if (history.snapshotId().isEmpty()) {
+              inherit(context, target, history);
+            }
+            of(context, target, history).catchUp(heartbeat(context));
+          });
       if (kept) {
         context.histories().setLoaded(target.name(), history.table());
         record(context, target, history);
@@ -164,8 +180,49 @@ public final class TableHistories {
     };
   }
 
+  /** Only a source whose tables have an identity tells a renamed table from a new one. */
+  private static Optional<LakeTable> findFormer(TablePlan plan, LakeTableResolver lakeTables) {
+    if (!(plan instanceof TablePlan.Copy copy)
+        || plan.target().state().hasContent()
+        || SupportsLineage.lineageOf(copy.mapping().source()).identities().isEmpty()) {
+      return Optional.empty();
+    }
+    return lakeTables.pipelineTables(id -> !id.equals(plan.target().id())).stream()
+        .filter(
+            other ->
+                idOf(other).isPresent()
+                    && other.state().identity().equals(copy.mapping().source().identity()))
+        .max(Comparator.comparingLong(other -> other.table().currentSnapshot().timestampMillis()));
+  }
+
+  /** A column is taken over only if both tables treat it alike, so none that is hidden now. */
+  private static void inherit(PipelineContext context, LakeTable target, LakeTable history) {
+    LakeTable former =
+        Optional.ofNullable(history.table().properties().get(CONTINUES))
+            .flatMap(name -> load(context.lake(), target, TableIdentifier.parse(name)))
+            .filter(table -> table.state().identity().equals(target.state().identity()))
+            .orElse(null);
+    if (former == null) {
+      return;
+    }
+    Map<Integer, Integer> formerIds = new HashMap<>();
+    for (TableState.Column old : former.state().columns()) {
+      target.state().columns().stream()
+          .filter(
+              now ->
+                  now.source().id() == old.source().id() && now.treatment().equals(old.treatment()))
+          .forEach(now -> formerIds.put(now.fieldId(), old.fieldId()));
+    }
+    load(context.lake(), former)
+        .ifPresent(
+            earlier ->
+                of(context, target, history)
+                    .inherit(earlier.table(), formerIds, heartbeat(context)));
+  }
+
   /** After a crash, the search for a name finds the table that was created and not yet named. */
-  private static LakeTable create(PipelineContext context, LakeTable target) {
+  private static LakeTable create(
+      PipelineContext context, LakeTable target, Optional<LakeTable> former) {
     String wanted = target.id().name() + "_history";
     for (int number = 1; ; number++) {
       TableIdentifier id =
@@ -174,7 +231,7 @@ public final class TableHistories {
         continue;
       }
       LakeTable history =
-          load(context.lake(), target, id).orElseGet(() -> create(context, target, id));
+          load(context.lake(), target, id).orElseGet(() -> create(context, target, id, former));
       if (belongsTo(history, target)) {
         SnapshotTags.commitWithRetries(
             target.table(),
@@ -191,13 +248,16 @@ public final class TableHistories {
     }
   }
 
-  private static LakeTable create(PipelineContext context, LakeTable target, TableIdentifier id) {
+  private static LakeTable create(
+      PipelineContext context, LakeTable target, TableIdentifier id, Optional<LakeTable> former) {
     Map<String, String> properties =
-        Map.of(
-            TableProperties.FORMAT_VERSION,
-            Integer.toString(TableUtil.formatVersion(target.table())),
-            HISTORY_OF,
-            target.table().uuid().toString());
+        new HashMap<>(
+            Map.of(
+                TableProperties.FORMAT_VERSION,
+                Integer.toString(TableUtil.formatVersion(target.table())),
+                HISTORY_OF,
+                target.table().uuid().toString()));
+    former.ifPresent(table -> properties.put(CONTINUES, table.name()));
     return asLakeTable(
         target,
         id,
