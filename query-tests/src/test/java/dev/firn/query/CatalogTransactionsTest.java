@@ -110,10 +110,7 @@ class CatalogTransactionsTest {
         .isInstanceOf(FirnException.OutsideFailure.class)
         .hasMessageContaining("did not confirm");
     assertRows(rows - 1);
-    OpenLake.transactionsOf(pipeline.lake().open())
-        .orElseThrow()
-        .commit(sent.get(0), CatalogTransactions.NO_TIMEOUT);
-    assertRows(rows);
+    deliverLate();
 
     // It is killed with all staged, and then once more just after the transaction.
     write();
@@ -175,6 +172,14 @@ class CatalogTransactionsTest {
             })
         .sync();
     assertCaughtUp();
+
+    // A refusal after a lost transaction proves nothing, so the files have to stay for that.
+    site.rest.failBefore(
+        request -> request.matches("POST .*/(a|b)") ? 409 : request.equals(TRANSACTION) ? 504 : 0);
+    write();
+    assertThatThrownBy(engine(PASS)::sync).hasMessageContaining("did not confirm");
+    site.rest.failBefore(request -> 0);
+    deliverLate();
 
     // It fails whatever has b in it.
     site.rest.failBefore(request -> request.matches("POST .*/(b|commit)") ? 403 : 0);
@@ -261,6 +266,14 @@ class CatalogTransactionsTest {
       assertThat(isCheckpointed("a")).isTrue();
       statement.execute(sqlite ? "DROP TRIGGER fail" : "DROP FUNCTION fail CASCADE");
     }
+  }
+
+  /** Lets the last command's first transaction arrive, and reads what it brings. */
+  private void deliverLate() {
+    OpenLake.transactionsOf(pipeline.lake().open())
+        .orElseThrow()
+        .commit(sent.get(0), CatalogTransactions.NO_TIMEOUT);
+    assertRows(rows);
   }
 
   /** Syncs one more row, and returns the requests that were to change a or b. */
