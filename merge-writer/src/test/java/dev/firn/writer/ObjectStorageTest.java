@@ -166,7 +166,7 @@ class ObjectStorageTest {
     assertThat(attempts.values()).hasSizeGreaterThan(2 * PARTITIONS).allMatch(n -> n.get() == 3);
     s3.onRequest(request -> 0);
     assertBodies("second", "first", "first");
-    withTable(table -> assertThat(table.snapshots()).hasSize(2));
+    withTable(table -> assertThat(table.history()).hasSize(2));
   }
 
   @Test

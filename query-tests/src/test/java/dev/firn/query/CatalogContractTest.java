@@ -145,8 +145,8 @@ class CatalogContractTest {
     Await.until("the orphan is old", () -> System.currentTimeMillis() > written + 1000);
     assertThat(pipeline.engine().maintain(TableMaintenance.Effort.EVERYTHING)).isPositive();
 
-    assertThat(table().snapshots()).hasSize(1);
-    assertThat(table().refs()).containsOnlyKeys("main");
+    assertThat(table().snapshots()).hasSameSizeAs(table().refs().keySet());
+    assertThat(pipeline.lake().refs("t")).containsExactly("main");
     List<String> kept = new ArrayList<>(pipeline.lake().query("SELECT file_path FROM \"t$files\""));
     kept.add(foreign);
     assertThat(((SupportsPrefixOperations) table().io()).listPrefix(table().location() + "/data/"))

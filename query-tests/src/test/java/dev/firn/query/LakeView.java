@@ -201,4 +201,11 @@ final class LakeView implements AutoCloseable {
   private static TableIdentifier identifier(String name) {
     return TableIdentifier.parse(name.contains(".") ? name : "public." + name);
   }
+
+  /** A table's tags and branches, without the tag that every table with deletion vectors has. */
+  List<String> refs(String name) {
+    return table(name).refs().keySet().stream()
+        .filter(ref -> !ref.equals("firn-expiry-guard"))
+        .toList();
+  }
 }

@@ -70,8 +70,8 @@ class PublishingTest {
     assertThat(value.get("snapshot_id").asLong()).isEqualTo(changes.snapshotId());
     assertThat(Instant.parse(value.get("timestamp").asText()))
         .isEqualTo(changes.summary().get(CommittedPosition.SOURCE_TIME));
-    assertThat(pipeline.lake().table("orders").refs())
-        .containsOnlyKeys("main", "firn-consumer-publish-" + pipeline.name());
+    assertThat(pipeline.lake().refs("orders"))
+        .containsExactlyInAnyOrder("main", "firn-consumer-publish-" + pipeline.name());
 
     pipeline.sql("DELETE FROM orders WHERE id = 3; INSERT INTO orders VALUES (4, 'new', 4)");
     pipeline.recopy("public.orders");

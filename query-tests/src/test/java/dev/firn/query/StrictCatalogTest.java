@@ -90,9 +90,9 @@ class StrictCatalogTest {
     // The consumer's tag stops the catalog's expiry, and Firn's does the work.
     consumer.acknowledge(consumer.poll().orElseThrow().snapshotId());
     pipeline.engine().maintain(TableMaintenance.Effort.THOROUGH);
-    assertThat(table().snapshots()).hasSize(1);
+    assertThat(pipeline.lake().history("t")).hasSize(1);
     consumer.forget();
-    assertThat(table().refs()).containsOnlyKeys("main");
+    assertThat(pipeline.lake().refs("t")).containsExactly("main");
 
     site.rest.expireSnapshots();
     pipeline.settings("tables: [{match: public.t, columns: {secret: {exclude: true}}}]");
