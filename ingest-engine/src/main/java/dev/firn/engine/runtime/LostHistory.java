@@ -56,10 +56,12 @@ final class LostHistory {
       return Optional.empty();
     }
     Optional<Fork> fork = detecting.findFork(checkpoint.incarnation());
-    SourcePosition end = fork.map(Fork::position).orElse(log.end());
+    List<LakeTable> tables = loadTables(session, checkpoint);
+    // Asked after the tables are loaded, since another instance may just have moved them on.
+    SourcePosition end =
+        fork.map(Fork::position).orElseGet(() -> source.logState().orElse(log).end());
     Predicate<SourcePosition> isLost = position -> !source.isAtOrAfter(end, position);
     String event = fork.map(Fork::description).orElse("the source's log ends at " + end);
-    List<LakeTable> tables = loadTables(session, checkpoint);
     Optional<String> gap =
         findLostChanges(tables, isLost, event)
             .or(() -> LogGapDetector.findDivergedHistory(source, log, checkpoint));

@@ -33,6 +33,16 @@ class OvertakenInstanceTest {
   }
 
   @Test
+  void aTableThatARivalHasMovedSinceTheLogWasLookedAtIsNoGap() {
+    new SimulatedHistory(1, FaultyTransactions.Kind.NONE, folder.resolve("history"), tally)
+        .playSyncAfterRestart(
+            once(Fault.RIVAL, FaultPoint.LOAD_TABLE, "shop.orders"),
+            once(Fault.CRASH_BEFORE, FaultPoint.COMMIT, CHECKPOINTS));
+
+    assertThat(tally.count("commands that failed")).isPositive();
+  }
+
+  @Test
   void aFirstCheckpointThatLandsLateStillHasItsLog() {
     SimulatedHistory history = history();
     history.lake().holdDelayed(true);

@@ -62,6 +62,7 @@ final class SimulatedHistory {
   private final Queue<String> story = new ConcurrentLinkedQueue<>();
   private final AtomicInteger rivals = new AtomicInteger();
   private boolean scripted;
+  private FaultSchedule scriptedRival;
   private volatile boolean mayHaveGap;
   private volatile boolean gapReported;
 
@@ -135,6 +136,18 @@ final class SimulatedHistory {
         () -> {
           execute("home", Command.SYNC, null, random.split());
           database.work(transactions);
+          execute("home", Command.SYNC, schedule, random.split());
+        });
+  }
+
+  /** Plays a first sync, and after a restart of the source a second one that meets a rival. */
+  void playSyncAfterRestart(FaultSchedule schedule, FaultSchedule ofRival) {
+    scripted = true;
+    scriptedRival = ofRival;
+    endAfter(
+        () -> {
+          execute("home", Command.SYNC, null, random.split());
+          database.restart();
           execute("home", Command.SYNC, schedule, random.split());
         });
   }
@@ -492,10 +505,10 @@ final class SimulatedHistory {
           // The frozen command still reports the tables that were broken while it ran.
           database.trouble().excuse(excused);
         } else if (fault == Fault.RIVAL) {
-          database.work(choice.nextInt(3));
+          database.work(scriptedRival == null ? choice.nextInt(3) : 8);
           // Most rivals run to their end. The others leave a half-done state for the sleeper.
           FaultSchedule schedule =
-              !scripted && choice.nextInt(3) == 0 ? FaultSchedule.byChance(3) : null;
+              !scripted && choice.nextInt(3) == 0 ? FaultSchedule.byChance(3) : scriptedRival;
           execute("rival" + rivals.get(), Command.SYNC, schedule, choice);
         }
       } catch (RuntimeException e) {
