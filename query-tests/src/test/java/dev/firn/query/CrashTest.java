@@ -79,9 +79,9 @@ class CrashTest extends OnBothReaders {
             pipeline
                 .lake()
                 .query(
-                    "SELECT 'public.accounts', snapshot_id FROM \"accounts$refs\" WHERE name = 'main'"
-                        + " UNION ALL SELECT 'public.entries', snapshot_id FROM \"entries$refs\""
-                        + " WHERE name = 'main'"));
+                    "SELECT 'public.accounts', snapshot_id FROM \"accounts$refs\" WHERE name ="
+                        + " 'main' UNION ALL SELECT 'public.entries', snapshot_id FROM"
+                        + " \"entries$refs\" WHERE name = 'main'"));
     pipeline.deleteCache();
     pipeline.step(TransferWorkload.TRANSFER);
   }

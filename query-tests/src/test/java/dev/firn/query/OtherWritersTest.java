@@ -68,6 +68,19 @@ class OtherWritersTest {
     pipeline.step(TransferWorkload.TRANSFER);
   }
 
+  @Test
+  void trinosExpirySparesAFileOfDeletionVectorsOfWhichOneWasReplaced() {
+    pipeline.step("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1), (2), (3)");
+    pipeline.step("INSERT INTO t VALUES (4), (5)");
+    pipeline.step("DELETE FROM t WHERE id IN (1, 4)");
+    pipeline.step("DELETE FROM t WHERE id = 2");
+    pipeline.step("INSERT INTO t VALUES (6)");
+
+    TrinoMaintenance.expire(pipeline, "t");
+
+    assertThat(pipeline.lake().query("SELECT id FROM t")).containsExactlyInAnyOrder("3", "5", "6");
+  }
+
   @ParameterizedTest
   @ValueSource(ints = {2, 3})
   void trinoMaintainsTablesBetweenCommitsAndInsideThem(int formatVersion) {

@@ -17,6 +17,10 @@ final class TrinoMaintenance {
 
   static void compactAndExpire(PipelineFixture pipeline, String table) {
     pipeline.lake().execute("ALTER TABLE " + table + " EXECUTE optimize");
+    expire(pipeline, table);
+  }
+
+  static void expire(PipelineFixture pipeline, String table) {
     pipeline
         .lake()
         .execute("SET SESSION " + catalog(pipeline) + ".expire_snapshots_min_retention = '0s'");
