@@ -9,6 +9,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.locks.LockSupport;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
@@ -39,12 +40,15 @@ class PluginJoinTest {
     pipeline.sync();
     String iceberg = pipeline.lake().catalog();
     String plugin = pipeline.lake().pluginCatalog(pipeline.name(), Map.of());
-    // This catalog has no transactions. As with any remote one, its commits take different times.
+    // This catalog has no transactions, and one table's commits are late. The first is so late that
+    // a join is sure to fall in the gap.
+    CompletableFuture<Void> gapSeen = new CompletableFuture<>();
     FaultyLake oneByOne =
         new FaultyLake(pipeline)
             .onCommit(
                 (table, commit) -> {
                   if (table.equals("savings")) {
+                    gapSeen.join();
                     LockSupport.parkNanos(LATE.toNanos());
                   }
                   commit.run();
@@ -60,9 +64,10 @@ class PluginJoinTest {
     try (BackgroundRun service = new BackgroundRun(oneByOne.engine());
         BackgroundLoad transfers = new BackgroundLoad(pipeline, transfer);
         Connection trino = pipeline.lake().connect()) {
-      service.await(
+      try { service.await(
           "a join without the plugin does not balance",
           () -> !JdbcRows.read(trino, JOIN.formatted(iceberg)).get(0).get(0).equals(0L));
+      } finally { gapSeen.complete(null); }
 
       Set<Object> states = new HashSet<>();
       long lastSaved = 0;
