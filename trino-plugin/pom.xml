@@ -54,6 +54,7 @@
             <configuration>
               <exportAntProperties>true</exportAntProperties>
               <target xmlns:if="ant:if">
+                <delete dir="${project.build.directory}/preflight" quiet="true"/>
                 <mkdir dir="${project.build.directory}/preflight"/>
                 <javac srcdir="../local-servers/src/preflight" sourcepath="../local-servers/src/main/java"
                     destdir="${project.build.directory}/preflight" includeantruntime="false" encoding="UTF-8"/>
