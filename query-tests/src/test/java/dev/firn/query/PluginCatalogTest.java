@@ -42,6 +42,7 @@ class PluginCatalogTest {
         CREATE TABLE salaries (id int PRIMARY KEY, region text, amount int);
         INSERT INTO salaries SELECT g, CASE g % 2 WHEN 0 THEN 'eu' ELSE 'us' END, g FROM generate_series(1, 100) g;
         CREATE TABLE empty (id int PRIMARY KEY);
+        CREATE TABLE compacted AS SELECT 1 id; ALTER TABLE compacted ADD PRIMARY KEY (id);
         CREATE SCHEMA trouble;
         CREATE TABLE trouble.parked AS SELECT 1 id, 1 n; ALTER TABLE trouble.parked ADD PRIMARY KEY (id);
         CREATE TABLE trouble.altered AS SELECT 1 id, 1 n; ALTER TABLE trouble.altered ADD PRIMARY KEY (id);
@@ -50,8 +51,14 @@ class PluginCatalogTest {
         CREATE TABLE trouble.gone (id int PRIMARY KEY);
         """);
     pipeline.sync();
-    pipeline.sql("ALTER TABLE trouble.parked ALTER n TYPE int USING n * 10");
-    pipeline.syncExpectingParked("trouble.parked");
+    pipeline.sql(
+        "INSERT INTO compacted VALUES (2); ALTER TABLE trouble.parked ALTER n TYPE int USING n *"
+            + " 10");
+    pipeline.sql("CREATE TABLE trouble.\"Never. Copied\" (id int PRIMARY KEY)");
+    pipeline.settings(
+        "recopy-max-size: 1KB\n"
+            + "tables: [{match: 'trouble.Never*', partition-by: [missing]}, {match: '*'}]");
+    assertThat(pipeline.engine().sync().parked()).hasSize(2);
 
     Table altered = lake.table("trouble.altered");
     altered.updateSchema().renameColumn("n", "m").addColumn("x", Types.DateType.get()).commit();
@@ -85,6 +92,16 @@ class PluginCatalogTest {
   }
 
   @Test
+  void aCompactionStandsInForTheSnapshotThatItReplaced() {
+    long pinned = lake.table("compacted").currentSnapshot().snapshotId();
+    TrinoMaintenance.compactAndExpire(pipeline, "compacted");
+    lake.execute("DELETE FROM compacted WHERE id = 1");
+
+    assertThat(lake.table("compacted").snapshot(pinned)).isNull();
+    assertThat(query("TABLE %s.public.compacted")).containsExactlyInAnyOrder("1", "2");
+  }
+
+  @Test
   void pushdownAndStatisticsAreThoseOfTheIcebergConnector() {
     String select = "SELECT amount FROM %s.public.salaries WHERE id = 7";
     assertThat(query("EXPLAIN " + select).get(0))
@@ -105,10 +122,13 @@ class PluginCatalogTest {
     String others = "status, snapshot_id, position, checkpointed_at";
     assertThat(
             query("SELECT table_schema || '.' || table_name, " + others + " FROM %s.system.tables"))
-        .hasSize(8)
+        .hasSize(10)
         .containsExactlyInAnyOrderElementsOf(
             lake.query(
-                "SELECT table_name, " + others + " FROM firn_meta.checkpoint_" + pipeline.name()));
+                "SELECT lower(table_name), "
+                    + others
+                    + " FROM firn_meta.checkpoint_"
+                    + pipeline.name()));
   }
 
   @Test
@@ -129,6 +149,8 @@ class PluginCatalogTest {
   void errorsNameTheirCause() {
     assertFails("TABLE %s.trouble.expired")
         .hasMessageContainingAll("trouble.expired", "has expired");
+    assertFails("TABLE %s.trouble.\"never. copied\"")
+        .hasMessageContaining("is parked, and has not been copied whole");
     assertFails("TABLE %s.trouble.damaged").hasMessageContaining("Cannot load trouble.damaged");
     assertFails("TABLE %s.trouble.gone").hasMessageContaining("has gone from the lake's catalog");
     assertFails("TABLE %s.trouble.foreign").hasMessageContaining("foreign' does not exist");

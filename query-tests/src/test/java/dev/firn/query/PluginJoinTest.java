@@ -64,10 +64,13 @@ class PluginJoinTest {
     try (BackgroundRun service = new BackgroundRun(oneByOne.engine());
         BackgroundLoad transfers = new BackgroundLoad(pipeline, transfer);
         Connection trino = pipeline.lake().connect()) {
-      try { service.await(
-          "a join without the plugin does not balance",
-          () -> !JdbcRows.read(trino, JOIN.formatted(iceberg)).get(0).get(0).equals(0L));
-      } finally { gapSeen.complete(null); }
+      try {
+        service.await(
+            "a join without the plugin does not balance",
+            () -> !JdbcRows.read(trino, JOIN.formatted(iceberg)).get(0).get(0).equals(0L));
+      } finally {
+        gapSeen.complete(null);
+      }
 
       Set<Object> states = new HashSet<>();
       long lastSaved = 0;

@@ -19,7 +19,10 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.logging.Logger;
+import java.util.stream.StreamSupport;
+import org.apache.iceberg.DataOperations;
 import org.apache.iceberg.Schema;
+import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.exceptions.NoSuchTableException;
 import org.apache.iceberg.types.Types.NestedField;
@@ -59,14 +62,15 @@ final class CheckpointViews {
     }
     Table table = load(entry);
     Schema schema = table.schema();
+    Optional<Snapshot> snapshot = snapshotOf(entry, table);
     String suffix;
     if (entry.snapshotId().isEmpty()) {
       // It may have got its first rows since the checkpoint.
       suffix = "WHERE false";
-    } else if (table.snapshot(entry.snapshotId().getAsLong()) == null) {
+    } else if (snapshot.isEmpty()) {
       suffix = refusal(snapshotIsGone(entry));
     } else {
-      long snapshotId = entry.snapshotId().getAsLong();
+      long snapshotId = snapshot.get().snapshotId();
       schema = SnapshotUtil.schemaFor(table, snapshotId);
       suffix =
           entry.isLive() || session.getProperty(ALLOW_STALE_TABLES.getName(), Boolean.class)
@@ -109,6 +113,24 @@ final class CheckpointViews {
     return views;
   }
 
+  /**
+   * The checkpoint's snapshot or, if that has expired, a compaction of it, which has the same rows.
+   * Another engine's maintenance leaves only the latter of an idle table, before Firn knows of it.
+   */
+  private static Optional<Snapshot> snapshotOf(CheckpointEntry entry, Table table) {
+    if (entry.snapshotId().isEmpty()) {
+      return Optional.empty();
+    }
+    Long id = entry.snapshotId().getAsLong();
+    return Optional.ofNullable(table.snapshot(id))
+        .or(
+            () ->
+                StreamSupport.stream(SnapshotUtil.currentAncestors(table).spliterator(), false)
+                    .filter(next -> id.equals(next.parentId()))
+                    .filter(next -> DataOperations.REPLACE.equals(next.operation()))
+                    .findAny());
+  }
+
   private Table load(CheckpointEntry entry) {
     try {
       return lake.load(entry.id());
@@ -134,7 +156,7 @@ final class CheckpointViews {
   }
 
   private String snapshotIsGone(CheckpointEntry entry) {
-    return "The snapshot %s, which the checkpoint has for %s, has expired. Try again, in a new transaction. If another engine has expired it, firn sync writes a new checkpoint. The catalog %s has the table as it is now."
+    return "The snapshot %s, which the checkpoint has for %s, has expired. Try again, in a new transaction. If another engine has expired it, this lasts until Firn has seen that table again. The catalog %s has the table as it is now."
         .formatted(entry.snapshotId().getAsLong(), entry.name(), settings.icebergCatalog());
   }
 
