@@ -18,6 +18,8 @@ import java.util.Map;
 import java.util.Random;
 import java.util.Set;
 import java.util.stream.IntStream;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.expressions.Expressions;
 import org.assertj.core.api.AbstractThrowableAssert;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
@@ -55,7 +57,9 @@ class PluginChangesTest {
 
   @BeforeAll
   void copyAndChangeTheTables() {
-    pipeline.settings("tables: [{match: public.parked, compatibility: full}, {match: public.*}]");
+    pipeline.settings(
+        "tables: [{match: public.parked, compatibility: full}, {match: public.visits, mode:"
+            + " append}, {match: public.*}]");
     pipeline.sql(
         """
         CREATE TABLE people (id int PRIMARY KEY, name text, phone text);
@@ -63,6 +67,7 @@ class PluginChangesTest {
         CREATE TABLE secrets (id int PRIMARY KEY, code text);
         CREATE TABLE parked (id int PRIMARY KEY, v int);
         INSERT INTO parked VALUES (1, 1);
+        CREATE TABLE visits (id int PRIMARY KEY, page text);
         CREATE TABLE vacant (id int PRIMARY KEY);
         CREATE TABLE wide (id int PRIMARY KEY, n int, filler text);
         INSERT INTO wide SELECT id, 0,
@@ -77,6 +82,7 @@ class PluginChangesTest {
         UPDATE people SET name = 'anne' WHERE id = 1; UPDATE people SET phone = '557' WHERE id = 2;
         ALTER TABLE people RENAME phone TO mobile;
         UPDATE samples SET version = 1;
+        INSERT INTO visits VALUES (1, 'a'); UPDATE visits SET page = 'b'; DELETE FROM visits;
         UPDATE wide SET n = 1;
         ALTER TABLE parked ALTER v TYPE text;
         """);
@@ -87,7 +93,7 @@ class PluginChangesTest {
             Map.of(
                 ALLOWED,
                 "public.people, PUBLIC.\"Samples\",public.wide, public.parked, public.vacant,"
-                    + " other.*"));
+                    + " public.visits, other.*"));
   }
 
   @Test
@@ -145,6 +151,32 @@ class PluginChangesTest {
   }
 
   @Test
+  void aTableOfEventsGivesItsOwn() {
+    String query = "SELECT id, __commit_event, __event_timestamp FROM %s ORDER BY __event_number";
+    assertThat(lake.query(query.formatted(changes("'public.visits'"))))
+        .hasSizeGreaterThan(2)
+        .isEqualTo(lake.query(query.formatted("visits")));
+  }
+
+  @Test
+  void thePlanIsAScanOfTheAskedColumns() {
+    assertThat(lake.value("EXPLAIN SELECT name FROM " + since("people")))
+        .contains("TableScan", "changes of public.people up to", "name := name")
+        .doesNotContain("mobile");
+  }
+
+  @Test
+  void aListThatCouldBeMisreadFailsTheCatalog() {
+    for (String list : List.of("people", "public.peo*", "public.people public.wide")) {
+      assertThatThrownBy(() -> lake.pluginCatalog(pipeline.name(), Map.of(ALLOWED, list)))
+          .hasStackTraceContaining(ALLOWED + " takes names such as");
+    }
+    assertThatThrownBy(
+            () -> lake.pluginCatalog(pipeline.name(), Map.of("firn.changes.allow", "*.*")))
+        .hasStackTraceContaining("firn.changes.allow is unknown");
+  }
+
+  @Test
   void withoutAnEndItStopsAtTheCheckpointThatSystemTablesShows() {
     lake.execute("INSERT INTO secrets VALUES (1, 'after the checkpoint')");
     String open = lake.pluginCatalog(pipeline.name(), Map.of(ALLOWED, "*.*"));
@@ -180,6 +212,10 @@ class PluginChangesTest {
         .hasMessageContaining("public.people has no column nam");
     failure("firn", changes("table_name => 'public.people', columns => ARRAY[]"))
         .hasMessageContaining("columns takes one or more names");
+    Table people = lake.table("people");
+    people.newDelete().deleteFromRowFilter(Expressions.alwaysTrue()).toBranch("side").commit();
+    failure("firn", changes("'public.people', %s, %s", last, people.snapshot("side").snapshotId()))
+        .hasMessageContaining("is not on the main branch of public.people");
     failure("firn", changes("'public.parked'")).hasMessageContaining("public.parked is parked");
     assertThat(lake.query("SELECT v FROM " + changes("'public.parked', NULL, %s", first("parked"))))
         .containsExactly("1");

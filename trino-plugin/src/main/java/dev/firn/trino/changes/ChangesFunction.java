@@ -4,6 +4,7 @@ import static io.trino.spi.StandardErrorCode.COLUMN_NOT_FOUND;
 import static io.trino.spi.StandardErrorCode.TABLE_NOT_FOUND;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.table.ThinnedHistory;
 import dev.firn.feed.ChangeFeed;
 import dev.firn.feed.ChangeSplit;
 import dev.firn.feed.Changes;
@@ -26,6 +27,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Stream;
 import org.apache.iceberg.Schema;
+import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.types.Types.NestedField;
 import org.jspecify.annotations.Nullable;
@@ -132,6 +134,7 @@ public final class ChangesFunction extends AbstractConnectorTableFunction {
       @Nullable Long end,
       ConnectorAccessControl accessControl) {
     Table table = lake.load(entry.id());
+    requireEndOnMainBranch(table, call);
     ChangeFeed feed = call.net() ? ChangeFeed.of(table).net() : ChangeFeed.of(table);
     Schema all = end == null ? feed.schema() : range(feed, call.from(), end).schema();
     List<String> selected = call.columns().stream().map(name -> column(all, name, call)).toList();
@@ -150,6 +153,24 @@ public final class ChangesFunction extends AbstractConnectorTableFunction {
             .map(field -> new ChangesColumn(field.name(), types.of(field.type())))
             .toList(),
         whole);
+  }
+
+  /**
+   * A job may take its end from {@code $snapshots}, which also lists the parts of a copy that is
+   * under way. The changes up to such a one would delete the rows that it still lacks.
+   */
+  private static void requireEndOnMainBranch(Table table, ChangesArguments call) {
+    Snapshot end = call.to() == null ? null : table.snapshot(call.to());
+    List<Snapshot> main = ThinnedHistory.of(table).ancestors(table.currentSnapshot());
+    if (end == null || main.contains(end)) {
+      return;
+    }
+    // Of one that is older than the known history, such as a tag's, nothing can be said.
+    if (main.isEmpty() || end.sequenceNumber() > main.get(main.size() - 1).sequenceNumber()) {
+      throw ChangesErrors.invalid(
+          "The snapshot %s is not on the main branch of %s, so it may not be a state of the source. Take to_snapshot from system.tables, or leave it out."
+              .formatted(end.snapshotId(), call.table()));
+    }
   }
 
   private static Changes range(ChangeFeed feed, @Nullable Long from, long end) {
