@@ -24,7 +24,6 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
-import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Supplier;
@@ -108,33 +107,24 @@ class CompletenessTest extends TwoTablesFixture {
 
   @Test
   void noCheckpointVouchesForATimeAtWhichTheSourceHadATableThatItLacks() {
-    List<Checkpoint> seen = new CopyOnWriteArrayList<>();
-    pipeline.settings("commit: {interval: 50ms}\nmaintenance: {enabled: false}");
-    pipeline.serve();
+    pipeline.settings("commit: {interval: 1ms}");
     writeToBoth();
-    pipeline.awaitCheckpointed("t");
     AtomicReference<Instant> created = new AtomicReference<>();
-    // On the stream's thread, so that the next watermark and commit both follow the new table.
     database.beforeDelivery =
         change -> {
-          if (change.text().equals("with a new table") && created.get() == null) {
-            database.create("later");
-            created.set(database.clock());
-          }
+          database.alter("later", none -> MemoryTable.named("later"));
+          Instant now = database.clock();
+          created.compareAndSet(null, now);
+          // A commit is then due, and with it a watermark that the stream has reached.
+          pipeline.await("time passes", () -> database.clock().isAfter(now.plusMillis(2)));
         };
-    database.beforeLogState = () -> seen.add(pipeline.checkpoint());
-    database.put("t", 77, "with a new table");
 
-    pipeline.await("the table is created", () -> created.get() != null);
-    pipeline.await(
-        "all is complete",
-        () -> pipeline.checkpoint().completeThrough().filter(created.get()::isBefore).isPresent());
+    pipeline.sync();
 
-    assertThat(seen)
-        .filteredOn(checkpoint -> !checkpoint.tableNames().contains("db.later"))
-        .isNotEmpty()
-        .allSatisfy(
-            early -> assertThat(early.completeThrough().orElseThrow()).isBefore(created.get()));
+    assertThat(pipeline.checkpoint().tableNames()).doesNotContain("db.later");
+    assertThat(pipeline.checkpoint().completeThrough().orElseThrow()).isBefore(created.get());
+    pipeline.sync();
+    assertThat(lookOnce(created.get(), "db.later")).isAfter(created.get());
   }
 
   @Test

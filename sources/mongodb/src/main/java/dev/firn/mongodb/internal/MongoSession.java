@@ -127,9 +127,8 @@ final class MongoSession implements AutoCloseable {
    */
   boolean confirmPrimary() {
     Document read =
-        new Document("find", "firn_no_such_collection")
-            .append("filter", new Document("_id", 0))
-            .append("singleBatch", true)
+        new Document("distinct", "firn_no_such_collection")
+            .append("key", "_id")
             .append("readConcern", new Document("level", "linearizable"))
             .append("maxTimeMS", Timeouts.stall().toMillis() / CONFIRMATIONS_PER_STALL_LIMIT);
     try {
