@@ -32,7 +32,9 @@ import java.util.stream.Stream;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.Table;
+import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
@@ -41,6 +43,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 /** Seeded histories against {@link TableModel}. For more of them, set {@code -Dfirn.histories}. */
 class RandomHistoryTest {
   private static final int COMMITS = 5;
+  private static final String MIN_INDEXED_FILES = "firn.record-index.min-files";
   private static final List<Set<MergeRule>> RULES =
       List.of(
           Set.of(),
@@ -97,21 +100,19 @@ class RandomHistoryTest {
             });
   }
 
-  /** Some of the keyed ones again, with a record index and mostly from an empty disk. */
-  static Stream<Arguments> historiesOfManyPartitions() {
-    return Stream.concat(histories(), historiesOfEvents())
-        .map(Arguments::get)
-        .filter(values -> values[2] != Key.NONE && (int) values[0] % 5 == 3)
-        .map(
-            values -> {
-              values[3] = Spread.HOUR;
-              values[5] = (int) values[0] % 4 == 0 ? Index.STALE : Index.DELETED;
-              return Arguments.of(values);
-            });
+  /** These tables have three partitions, which are to be enough for a record index. */
+  @BeforeAll
+  static void indexSmallTables() {
+    System.setProperty(MIN_INDEXED_FILES, "2");
+  }
+
+  @AfterAll
+  static void restoreLimit() {
+    System.clearProperty(MIN_INDEXED_FILES);
   }
 
   @ParameterizedTest(name = "seed {0}: v{1}, key {2}, {3}, {4}, index {5}")
-  @MethodSource({"histories", "historiesOfEvents", "historiesOfManyPartitions"})
+  @MethodSource({"histories", "historiesOfEvents"})
   void tableEqualsTheModelAfterEveryCommit(
       int seed, int version, Key key, Spread spread, Set<MergeRule> rules, Index index) {
     random = new Random(seed * 0x9E3779B97F4A7C15L);
@@ -147,7 +148,7 @@ class RandomHistoryTest {
       finishCompaction();
       checkFeed(start, before);
       sometimesCompact(6);
-      if (spread == Spread.HOUR) {
+      if (spread == Spread.IDENTITY || spread == Spread.DAY) {
         indexAndSometimesLoseIt();
       }
       if (index != Index.KEPT) {
@@ -183,7 +184,7 @@ class RandomHistoryTest {
     RecordIndexes.maintain(writer);
     sometimesCompact(8);
     for (Path file : RecordIndexes.storedFiles(lake)) {
-      if (random.nextInt(5) == 0) {
+      if (random.nextInt(3) == 0) {
         Damage.values()[random.nextInt(Damage.values().length)].applyTo(file);
       }
     }

@@ -24,9 +24,6 @@ import org.apache.iceberg.DataFile;
  * half of its entries are gone.
  */
 final class RecordIndexPlan {
-  /** Fewer overlapping partitions, or uncovered files, cost a lookup less than indexing them. */
-  static final int MIN_FILES = 8;
-
   /** 256 MB, like a data file. It bounds the work that cannot be cut short. */
   private static final long MAX_ENTRIES = 32 << 20;
 
@@ -69,11 +66,16 @@ final class RecordIndexPlan {
       liveEntries.put(
           file, file.dataFiles().stream().mapToLong(id -> liveFiles.getOrDefault(id, 0L)).sum());
     }
-    if (uncovered.size() >= MIN_FILES
+    if (uncovered.size() >= minFiles()
         && PartitionOverlap.isPossible(work.layout())
-        && PartitionOverlap.depth(work.layout(), work.files().live()) >= MIN_FILES) {
+        && PartitionOverlap.depth(work.layout(), work.files().live()) >= minFiles()) {
       takeWhatFits(uncovered);
     }
+  }
+
+  /** Fewer overlapping partitions, or uncovered files, cost a lookup less than indexing them. */
+  static int minFiles() {
+    return Integer.getInteger("firn.record-index.min-files", 8);
   }
 
   boolean hasWork() {

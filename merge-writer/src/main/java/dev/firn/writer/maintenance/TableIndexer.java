@@ -65,7 +65,7 @@ final class TableIndexer {
             || (PartitionOverlap.isPossible(pending.layout())
                 && PropertyUtil.propertyAsLong(
                         head.summary(), SnapshotSummary.TOTAL_DATA_FILES_PROP, Long.MAX_VALUE)
-                    >= RecordIndexPlan.MIN_FILES));
+                    >= RecordIndexPlan.minFiles()));
   }
 
   boolean isFoundCurrent() {

@@ -84,10 +84,10 @@ class RecordIndexTest {
     TableSpec byBody = new TableSpec(schema, List.of(3), List.of(BY_TITLE), Set.of(), Map.of());
     Path first = onlyIndexFile();
 
-    lake.commit(byBody, delete(0L, null, rows.remove(100).get(2)));
+    lake.commit(byBody, delete(0L, null, rows.remove(150).get(2)));
     maintain(byBody);
     lake.deleteCache();
-    lake.commit(byBody, delete(0L, null, rows.remove(101).get(2)));
+    lake.commit(byBody, delete(0L, null, rows.remove(151).get(2)));
 
     lake.assertHolds(rows);
     assertThat(onlyIndexFile()).isNotEqualTo(first);
