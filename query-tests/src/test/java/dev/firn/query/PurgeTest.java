@@ -78,6 +78,25 @@ class PurgeTest {
   }
 
   @Test
+  void maskingAKeyRemovesTheRecordIndexWithItsHashes() throws IOException {
+    String rule = "tables: [{match: public.t, partition-by: [n]%s}]";
+    pipeline
+        .settings(rule.formatted(""))
+        .step(
+            "CREATE TABLE t (email text PRIMARY KEY, n int);"
+                + " INSERT INTO t SELECT md5(g::text), g % 10 FROM generate_series(1, 200) g");
+    List<Path> before = recordIndexFiles();
+    assertThat(before).as("right after the first sync").hasSize(1);
+
+    pipeline.settings(
+        "maintenance: {enabled: false}\n" + rule.formatted(", columns: {email: {mask: sha256}}"));
+    pipeline.recopy("public.t");
+
+    assertThat(recordIndexFiles()).isEmpty();
+    assertThat(pipeline.lake().table("t").properties()).doesNotContainKey("firn.record-index");
+  }
+
+  @Test
   void theBoundsOfPartitionsDoNotGiveAMaskedColumnAway() throws IOException {
     pipeline.settings("tables: [{match: public.t, columns: {tenant: {mask: sha256}}}]");
     pipeline.sql(
@@ -147,6 +166,12 @@ class PurgeTest {
 
     assertThat(pipeline.lake().query("SELECT count(id) FROM t")).containsExactly("3");
     assertThat(pipeline.lake().fieldIds("t")).doesNotContainKey("email");
+  }
+
+  private List<Path> recordIndexFiles() throws IOException {
+    try (Stream<Path> files = Files.walk(pipeline.folder())) {
+      return files.filter(file -> file.toString().matches(".*/metadata/.*\\.keys")).toList();
+    }
   }
 
   private List<Path> filesWithSecrets() throws IOException {
