@@ -74,6 +74,7 @@ class RandomVersionsTest {
     put(2, optional(++lastId, "b", Types.StringType.get()));
     try (HistoryFixture lake = new HistoryFixture(folder, spec().schema(), seed % 3 == 2 ? 2 : 3)) {
       copy(lake);
+      lake.catchUp();
       for (int round = 0; round < ROUNDS; round++) {
         migrate(lake);
         List<Transaction> transactions =
