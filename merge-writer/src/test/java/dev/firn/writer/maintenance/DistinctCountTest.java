@@ -211,7 +211,7 @@ class DistinctCountTest {
             .expire(retention, Effort.ROUTINE, none, later)
             .ifPresent(Runnable::run);
       }
-      assertThat(lake.table().snapshots()).hasSize(1);
+      assertThat(new MainHistory(lake.metadata()).size()).isEqualTo(1);
       assertThat(counts()).isEqualTo(last);
     }
     assertOnlyListedFilesAreStored();
