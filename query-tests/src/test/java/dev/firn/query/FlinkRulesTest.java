@@ -33,6 +33,7 @@ class FlinkRulesTest extends FlinkFixture {
           document("replace", 3, "'fullDocument':{'_id':3,'a':'tres'}"),
           document("update", 4, "'updateDescription':{'updatedFields':{'later':null}}"));
       catchUp(job);
+      job.await("it has counts", () -> !fixture.lake().table("t").statisticsFiles().isEmpty());
     }
     assertThat(fixture.lake().query("SELECT _id, a, b, later FROM t"))
         .containsExactlyInAnyOrder(

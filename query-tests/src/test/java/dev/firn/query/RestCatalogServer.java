@@ -53,6 +53,7 @@ final class RestCatalogServer implements AutoCloseable {
   private volatile ToIntFunction<String> failAfter = request -> 0;
 
   private volatile boolean strict;
+  private volatile boolean refusesStatistics;
   private volatile boolean listsTransactions = true;
   private volatile int maxMetadataBytes = Integer.MAX_VALUE;
   private final Queue<String> violations = new ConcurrentLinkedQueue<>();
@@ -93,6 +94,11 @@ final class RestCatalogServer implements AutoCloseable {
   /** Tells the clients that connect from now on that it has no endpoint for transactions. */
   void hideTransactions() {
     listsTransactions = false;
+  }
+
+  /** From now on rejects every update that sets statistics. */
+  void refuseStatistics() {
+    refusesStatistics = true;
   }
 
   /** The updates that those limits have refused. */
@@ -145,6 +151,11 @@ final class RestCatalogServer implements AutoCloseable {
       String login = header(request, "Authorization");
       fail(login.equals("Bearer " + TOKEN) ? 0 : 401, "refused " + login, errors);
       fail(failBefore.applyAsInt(line), "on cue", errors);
+      if (refusesStatistics
+          && request.body() instanceof UpdateTableRequest update
+          && update.updates().stream().anyMatch(MetadataUpdate.SetStatistics.class::isInstance)) {
+        fail(400, "Unsupported update: set-statistics", errors);
+      }
       if (strict) {
         checkLimits(request, line, errors);
       }

@@ -14,6 +14,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.regex.Pattern;
 import org.apache.iceberg.StatisticsFile;
+import org.apache.iceberg.Table;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 
@@ -96,6 +97,22 @@ class StatisticsTest {
     assertThat(LakeSearch.filesWith(pipeline, "apache-datasketches-theta-v1"))
         .filteredOn(file -> file.toString().endsWith(".stats"))
         .hasSize(1);
+  }
+
+  @Test
+  void aCatalogThatRefusesStatisticsTakesTheRowsAndIsNotAskedAgain() throws Exception {
+    try (CatalogKind.Deployment site = CatalogKind.REST.open()) {
+      site.rest.refuseStatistics();
+      site.pipeline.sql("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1), (2)");
+      site.pipeline.sync();
+      Table table = site.pipeline.lake().table("t");
+      assertThat(table.currentSnapshot().summary()).containsEntry("total-records", "2");
+      assertThat(table.statisticsFiles()).isEmpty();
+
+      site.rest.takeRequests();
+      site.pipeline.sync();
+      assertThat(site.rest.takeRequests()).noneMatch(line -> line.matches("POST .*/tables/t"));
+    }
   }
 
   private List<String> statisticsFiles() {

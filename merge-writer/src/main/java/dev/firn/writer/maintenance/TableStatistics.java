@@ -9,6 +9,7 @@ import dev.firn.writer.internal.statistics.CountSchedule;
 import dev.firn.writer.internal.statistics.CountState;
 import dev.firn.writer.internal.statistics.StatisticsEntries;
 import dev.firn.writer.maintenance.TableMaintenance.Effort;
+import dev.firn.writer.spec.TableRedefinedException;
 import dev.firn.writer.spec.TableSpec;
 import java.time.Duration;
 import java.util.Map;
@@ -104,13 +105,15 @@ final class TableStatistics {
 
   void commit(DistinctCount count) {
     long now = System.currentTimeMillis();
-    // Unless the commit succeeds, the same count must not be planned again at once.
-    retryFromMillis = now + RETRY_DELAY.toMillis();
     routineFromMillis = now + MIN_INTERVAL.toMillis();
     try {
       DistinctCount.Result result = count.result();
       pending.reloadAndTry(() -> tryCommit(count, result));
+    } catch (TableRedefinedException e) {
+      // The writer that takes this one's place counts again.
+      retryFromMillis = now + RETRY_DELAY.toMillis();
     } catch (RuntimeException e) {
+      retryFromMillis = now + RETRY_DELAY.toMillis();
       LOG.warn(
           "Could not count the distinct values of {}: {}. Its rows are intact, and Firn tries again"
               + " later.",
@@ -136,7 +139,6 @@ final class TableStatistics {
       count.setMayBeCommitted(false);
       return false;
     }
-    retryFromMillis = 0;
     countedSnapshotId = result.finished() ? result.state().snapshotId() : -1;
     StatisticsEntries.deleteReplaced(table, next, committer.io());
     return true;

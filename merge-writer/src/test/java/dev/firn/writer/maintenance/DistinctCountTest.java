@@ -240,6 +240,19 @@ class DistinctCountTest {
   }
 
   @Test
+  void countsThatAnotherEngineHasLeftBeyondAGapAreBroughtForward() {
+    lake.copy(KEYED, rows(0, 1000));
+    lake.table().manageSnapshots().createTag("first", lake.head()).commit();
+    insert(1000, 1010);
+    insert(1010, 1020);
+    OtherEngine.expire(lake.table());
+    assertThat(counts()).isEmpty();
+
+    assertThat(count(Effort.ROUTINE)).as("files read").isEqualTo(2);
+    assertThat(counts()).isEqualTo(Map.of(1, 1020L, 2, 102L));
+  }
+
+  @Test
   void aFailureOfStatisticsFailsNoCommit() {
     try (MergeWriter writer = lake.writer(KEYED)) {
       TableFixture.load(writer, rows(0, 100), 100);

@@ -45,14 +45,15 @@ public final class CountSchedule {
     }
     long rows = CountState.rowsOf(table.currentSnapshot());
     StatisticsFile entry = StatisticsEntries.newest(table).orElse(null);
-    if (rows > 0 && (entry == null || !StatisticsEntries.areFound(table))) {
+    if (entry == null) {
+      if (rows == 0) {
+        return Need.NONE;
+      }
       return mayReplaceLostCounts(table, rows, now) ? Need.URGENT : Need.SLIGHT;
     }
-    if (entry == null) {
-      return Need.NONE;
-    }
     CountState count = CountState.ofEntry(entry, table);
-    if (rows > 2 * count.rows() || (rows > 0 && lacksColumn(table, entry, count))) {
+    if (rows > 2 * count.rows()
+        || (rows > 0 && (!StatisticsEntries.areFound(table) || lacksColumn(table, entry, count)))) {
       return Need.URGENT;
     }
     ChangesSinceCount changes = ChangesSinceCount.of(table, count);
@@ -74,7 +75,7 @@ public final class CountSchedule {
   private static boolean mayReplaceLostCounts(TableMetadata table, long rows, long now) {
     CountState lost = CountState.read(table, CountState.FINISHED).orElse(null);
     return lost == null
-        || (table.snapshot(lost.snapshotId()) == null
+        || (!StatisticsEntries.isReached(table, lost.snapshotId())
             && (rows <= SMALL_TABLE_ROWS || now - lost.millis() >= AFTER_ANY_CHANGE.toMillis()));
   }
 

@@ -35,9 +35,18 @@ public final class StatisticsEntries {
     return entries;
   }
 
-  /** The main branch's newest entry, even if it is beyond a gap. */
+  /**
+   * The main branch's newest entry, even beyond a gap. Iceberg forgets the ancestors that another
+   * engine's expiry cuts off, so Firn's last count stands in for those.
+   */
   public static Optional<StatisticsFile> newest(TableMetadata table) {
-    return first(table, ThinnedHistory.of(table).ancestors(table.currentSnapshot()));
+    return first(table, ThinnedHistory.of(table).ancestors(table.currentSnapshot()))
+        .or(() -> CountState.read(table, CountState.FINISHED).flatMap(last -> find(table, last)));
+  }
+
+  /** Whether a reader of the current snapshot would come to a snapshot's entry. */
+  static boolean isReached(TableMetadata table, long snapshotId) {
+    return unbrokenLine(table).stream().anyMatch(each -> each.snapshotId() == snapshotId);
   }
 
   /** Whether a reader of the current snapshot finds an entry. */
@@ -130,6 +139,12 @@ public final class StatisticsEntries {
     if (!replaced.isEmpty() && after.propertyAsBoolean(TableProperties.GC_ENABLED, true)) {
       UncommittedFiles.delete(io, replaced);
     }
+  }
+
+  private static Optional<StatisticsFile> find(TableMetadata table, CountState count) {
+    return table.statisticsFiles().stream()
+        .filter(entry -> entry.path().equals(count.location()))
+        .findAny();
   }
 
   private static Optional<StatisticsFile> first(TableMetadata table, List<Snapshot> snapshots) {
