@@ -82,7 +82,7 @@ class ResumableCopyTest {
     assertThat(pipeline.lake().history("big")).hasSize(1);
     assertThat(pipeline.lake().copies("big")).isOne();
     assertThat(pipeline.lake().query("SELECT file_path FROM \"big$files\"")).containsAll(staged);
-    assertThat(pipeline.lake().table("big").refs()).containsOnlyKeys("main");
+    assertThat(pipeline.lake().refs("big")).containsExactly("main");
     pipeline.step(CHANGES.formatted(3));
   }
 
