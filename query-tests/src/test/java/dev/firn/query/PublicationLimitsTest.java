@@ -79,6 +79,23 @@ class PublicationLimitsTest {
   }
 
   @Test
+  void aHistoryKeepsNoRowsThatANewFilterWithholds() {
+    pipeline.settings("tables: [{match: '*', history: true}]");
+    pipeline.step(PEOPLE + "CREATE PUBLICATION given FOR TABLE people");
+    pipeline.sql("ALTER PUBLICATION given SET TABLE people (id, region, bio)");
+    pipeline.recopy("public.people");
+    assertThat(rows("people_history")).hasSize(3);
+
+    pipeline.sql("ALTER PUBLICATION given SET TABLE " + LIMITED);
+    assertThat(pipeline.engine().recopy(Set.of("public.people")).parked().get("public.people"))
+        .contains("public.people_history", "Drop that table first");
+
+    pipeline.sql("ALTER TABLE people RENAME TO persons");
+    pipeline.sync();
+    assertThat(everStored("persons_history")).contains("EU").doesNotContain("secret");
+  }
+
+  @Test
   void aTableThatFallsOutOfThePublicationIsNotCopiedInstead() {
     pipeline.sql(PEOPLE + "CREATE PUBLICATION given FOR TABLE " + LIMITED);
     pipeline.sync();

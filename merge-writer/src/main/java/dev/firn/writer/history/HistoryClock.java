@@ -15,7 +15,6 @@ final class HistoryClock {
   /** A time that had to be moved further than this is not exact. Some sources count in seconds. */
   private static final long TOLERANCE_MICROS = TimeUnit.SECONDS.toMicros(1);
 
-  /** A time that is further ahead is a mistake, and all later ones would have to follow it. */
   private static final long MAX_LEAD_MICROS = TimeUnit.DAYS.toMicros(1);
 
   private long micros;
@@ -24,6 +23,11 @@ final class HistoryClock {
 
   HistoryClock(long micros) {
     this.micros = micros;
+  }
+
+  /** A time that is far ahead is a mistake, and all later ones would have to follow it. */
+  static boolean isPlausible(long micros) {
+    return micros <= now() + MAX_LEAD_MICROS;
   }
 
   long micros() {
@@ -40,10 +44,9 @@ final class HistoryClock {
       return;
     }
     transaction = origin;
-    long now = TimeUnit.MILLISECONDS.toMicros(System.currentTimeMillis());
-    if (origin == null || !origin.timed() || origin.commitMicros() > now + MAX_LEAD_MICROS) {
+    if (origin == null || !origin.timed() || !isPlausible(origin.commitMicros())) {
       // Firn's own time would be ahead of all the changes in a backlog.
-      micros = micros == UNSET ? now : micros + 1;
+      micros = micros == UNSET ? now() : micros + 1;
       exact = false;
     } else {
       micros = after(origin.commitMicros());
@@ -60,6 +63,10 @@ final class HistoryClock {
   void endAt(long time) {
     micros = time;
     transaction = null;
+  }
+
+  private static long now() {
+    return TimeUnit.MILLISECONDS.toMicros(System.currentTimeMillis());
   }
 
   /** A change that has neither an id nor a place in the log is a transaction of its own. */

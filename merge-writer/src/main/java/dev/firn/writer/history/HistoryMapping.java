@@ -38,8 +38,18 @@ import org.jspecify.annotations.Nullable;
  * values.
  */
 final class HistoryMapping {
-  /** Where a column of the history gets its values from, when rows are written again. */
-  record ColumnSource(NestedField field, @Nullable UnaryOperator<Object> convert) {}
+  /**
+   * Where a column of the history gets its values from, when rows are written again.
+   *
+   * @param isStored false for a field that the files lack, so that rescued values under its name
+   *     are another column's
+   */
+  record ColumnSource(
+      NestedField field, @Nullable UnaryOperator<Object> convert, boolean isStored) {
+    ColumnSource(NestedField field, @Nullable UnaryOperator<Object> convert) {
+      this(field, convert, true);
+    }
+  }
 
   /** Says how a column's stored values become those of another field, if they can. */
   interface Converter {
@@ -190,8 +200,9 @@ final class HistoryMapping {
       String name = history.schema().findColumnName(field.fieldId());
       sources.putIfAbsent(
           field.fieldId(),
-          new ColumnSource(
-              name == null ? field : NestedField.from(field).withName(name).build(), null));
+          name == null
+              ? new ColumnSource(field, null, false)
+              : new ColumnSource(NestedField.from(field).withName(name).build(), null));
     }
     return sources;
   }

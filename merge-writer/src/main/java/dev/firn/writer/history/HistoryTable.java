@@ -29,6 +29,7 @@ import org.apache.iceberg.HasTableOperations;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.TableProperties;
 import org.apache.iceberg.types.Types.NestedField;
 import org.jspecify.annotations.Nullable;
 import org.roaringbitmap.RoaringBitmap;
@@ -76,6 +77,7 @@ public final class HistoryTable {
   /** Whether {@link #catchUp} may have work to do. This reads no file. */
   public boolean isBehind() {
     return !HistoryState.of(metadata(history)).isEqualTo(metadata(table))
+        || hasOlderFormat()
         || OutsideChanges.needsScan(history, settings.pipeline())
         || isChangedOutside();
   }
@@ -89,6 +91,10 @@ public final class HistoryTable {
    */
   public void catchUp(Runnable heartbeat) {
     TableMetadata base = metadata(table);
+    if (hasOlderFormat()) {
+      String version = Integer.toString(base.formatVersion());
+      history.updateProperties().set(TableProperties.FORMAT_VERSION, version).commit();
+    }
     HistoryState state = HistoryState.of(metadata(history));
     boolean whole = isChangedOutside();
     if (state.isAheadOf(base)) {
@@ -157,6 +163,13 @@ public final class HistoryTable {
     HistoryMapping mapping =
         new HistoryMapping(metadata(history), spec, false, HistoryMapping.Converter.NONE);
     return new HistoryWriter(history, mapping, properties, settings, allocator, heartbeat);
+  }
+
+  /**
+   * A table that has been upgraded may get a column with a default, which its history needs too.
+   */
+  private boolean hasOlderFormat() {
+    return metadata(history).formatVersion() < metadata(table).formatVersion();
   }
 
   private boolean isChangedOutside() {

@@ -269,13 +269,14 @@ public final class HistoryWriter implements AutoCloseable {
   private static long sourceTime(Table table) {
     long millis = System.currentTimeMillis();
     for (Snapshot snapshot : ThinnedHistory.of(table).ancestors(table.currentSnapshot())) {
-      Optional<Instant> time =
+      Optional<Long> time =
           Stream.of(CommittedPosition.SOURCE_TIME, CommittedPosition.COPY_TIME)
               .flatMap(key -> Stream.ofNullable(snapshot.summary().get(key)))
-              .map(Instant::parse)
+              .map(text -> DateTimeUtil.microsFromInstant(Instant.parse(text)))
+              .filter(HistoryClock::isPlausible)
               .max(Comparator.naturalOrder());
       if (time.isPresent()) {
-        return DateTimeUtil.microsFromInstant(time.get());
+        return time.get();
       }
       millis = snapshot.timestampMillis();
     }

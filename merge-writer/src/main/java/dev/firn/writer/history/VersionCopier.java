@@ -55,7 +55,9 @@ final class VersionCopier {
           int column = layout.column(id);
           sources.put(column, source);
           read.add(source.field());
-          newNames.put(source.field().name(), layout.fields().get(column).name());
+          if (source.isStored()) {
+            newNames.put(source.field().name(), layout.fields().get(column).name());
+          }
         });
     read.add(rescued);
   }

@@ -183,6 +183,64 @@ class HistoryTableTest {
   }
 
   @Test
+  void aMaskedColumnDoesNotTakeOverTheRescuedValuesOfItsName() {
+    Schema before = new Schema(ID, optional(2, "phones", Types.LongType.get()));
+    TableSpec masked =
+        TableFixture.keyedByFirst(new Schema(ID, optional(15, "phones", Types.StringType.get())));
+    try (HistoryFixture lake = new HistoryFixture(folder, before, 3)) {
+      lake.stream(
+          TableFixture.keyedByFirst(before),
+          new Transaction(1, insert(1L, new TestChange.Rescued(null, "secret"))));
+      lake.copy(masked, START + 2, List.of(row(1L, "mask")));
+      lake.table.table().updateProperties().set(TableSpec.PURGE_PENDING, "1").commit();
+      lake.catchUp();
+
+      assertThat(lake.select("phones", "_rescued"))
+          .containsExactlyInAnyOrder("null|null 1-~2", "mask|null ~2-");
+    }
+  }
+
+  @Test
+  void aComparisonDoesNotTakeATimeFarAheadFromTheTable() {
+    try (HistoryFixture lake = new HistoryFixture(folder, NOTES, 3)) {
+      lake.copy(SPEC, START, List.of(row(1L, "a", "")));
+      lake.copy(SPEC, START * 10, List.of(row(1L, "b", "")));
+      lake.stream(SPEC, new Transaction(10, update(1L, "c", ABSENT)));
+
+      assertThat(lake.select("title")).containsExactlyInAnyOrder("b ~0-10", "c 10-");
+    }
+  }
+
+  @Test
+  void aHistoryFollowsItsTableToTheFormatThatHasDefaults() {
+    Schema before = new Schema(ID);
+    NestedField added =
+        NestedField.from(optional(15, "n", Types.LongType.get()))
+            .withInitialDefault(Expressions.lit(7L))
+            .build();
+    try (HistoryFixture lake = new HistoryFixture(folder, before, 2)) {
+      lake.stream(TableFixture.keyedByFirst(before), new Transaction(1, insert(1L), insert(2L)));
+      lake.table.table().updateProperties().set("format-version", "3").commit();
+      lake.stream(TableFixture.keyedByFirst(new Schema(ID, added)), new Transaction(2, delete(2L)));
+
+      assertThat(lake.select("id", "n")).containsExactlyInAnyOrder("1|7 1-", "2|7 1-2");
+    }
+  }
+
+  @Test
+  void aCommitIsTakenBackAlsoAfterOldVersionsWereRemoved() {
+    try (HistoryFixture lake = new HistoryFixture(folder, NOTES, 3)) {
+      lake.stream(SPEC, new Transaction(10, insert(1L, "a", "")));
+      Transaction lost = new Transaction(20, update(1L, "b", ABSENT));
+      lake.stream(SPEC, HistoryFixture.Kill.BETWEEN_COMMITS, List.of(lost));
+      lake.history().newDelete().deleteFromRowFilter(Expressions.notNull("_valid_to")).commit();
+      lake.stream(SPEC, lost);
+
+      assertThat(lake.select("title")).containsExactlyInAnyOrder("a ~11-20", "b 20-");
+    }
+  }
+
+  @Test
   void whatAnotherEngineRemovesOfTheCurrentVersionsComesBack() {
     try (HistoryFixture lake = new HistoryFixture(folder, NOTES, 3)) {
       lake.stream(SPEC, new Transaction(10, insert(1L, "a", "")));

@@ -26,6 +26,7 @@ import java.io.UncheckedIOException;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.apache.iceberg.ExpireSnapshots;
 import org.apache.iceberg.FileScanTask;
 import org.apache.iceberg.HasTableOperations;
@@ -57,7 +58,15 @@ public final class HiddenValuePurger {
     if (!plan.purges()) {
       return Optional.empty();
     }
-    return TableHistories.withHistories(context.lake(), List.of(plan.target())).stream()
+    Optional<LakeTable> history = TableHistories.load(context.lake(), plan.target());
+    if (history.isPresent()
+        && plan instanceof TablePlan.Copy copy
+        && TableHistories.mayHaveWithheldRows(plan.target(), copy.mapping().source())) {
+      return Optional.of(
+          "Its history %s may have rows that the source now withholds. Drop that table first, with its files"
+              .formatted(history.get().name()));
+    }
+    return Stream.concat(Stream.of(plan.target()), history.stream())
         .flatMap(
             table ->
                 findObstacle(

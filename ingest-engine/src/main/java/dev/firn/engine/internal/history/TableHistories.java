@@ -11,8 +11,10 @@ import dev.firn.engine.plan.LakeTableResolver;
 import dev.firn.engine.plan.TablePlan;
 import dev.firn.engine.plan.TableState;
 import dev.firn.source.ability.SupportsLineage;
+import dev.firn.source.ability.SupportsReadLimits;
 import dev.firn.source.ability.SupportsWatermark;
 import dev.firn.source.config.TableRule;
+import dev.firn.source.table.SourceTable;
 import dev.firn.writer.history.HistoryTable;
 import dev.firn.writer.spec.TableSpec;
 import java.time.Instant;
@@ -90,6 +92,15 @@ public final class TableHistories {
         .histories()
         .loaded(target.name())
         .flatMap(history -> idOf(target).map(id -> asLakeTable(target, id, history)));
+  }
+
+  /**
+   * Whether a table's history may have rows that the source now withholds. Only the source could
+   * tell which versions those are, and it no longer has them.
+   */
+  public static boolean mayHaveWithheldRows(LakeTable target, SourceTable source) {
+    return source instanceof SupportsReadLimits limits
+        && limits.withholdsRowsSince(target.state().fingerprint());
   }
 
   /**
@@ -191,7 +202,8 @@ public final class TableHistories {
         .filter(
             other ->
                 idOf(other).isPresent()
-                    && other.state().identity().equals(copy.mapping().source().identity()))
+                    && other.state().identity().equals(copy.mapping().source().identity())
+                    && !mayHaveWithheldRows(other, copy.mapping().source()))
         .max(Comparator.comparingLong(other -> other.table().currentSnapshot().timestampMillis()));
   }
 

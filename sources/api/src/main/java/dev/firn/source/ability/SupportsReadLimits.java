@@ -17,6 +17,11 @@ public interface SupportsReadLimits {
   /** What the source now withholds, and the lake may have from before, in a few words. */
   Optional<String> withheldSince(TableFingerprint fingerprint);
 
+  /** Whether what it {@link #withheldSince} may include whole rows, and not only columns. */
+  default boolean withholdsRowsSince(TableFingerprint fingerprint) {
+    return withheldSince(fingerprint).isPresent();
+  }
+
   /**
    * Whether it is not read because it may hold what the source withholds of another table. That
    * stops showing once the other table has gone, so it is parked until a person asks for a copy.

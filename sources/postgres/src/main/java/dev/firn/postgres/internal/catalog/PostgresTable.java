@@ -102,6 +102,14 @@ public record PostgresTable(
   }
 
   @Override
+  public boolean withholdsRowsSince(TableFingerprint fingerprint) {
+    return !fingerprint.isEmpty()
+        && currentFingerprint
+            .publication()
+            .filtersOtherRowsThan(PostgresFingerprint.fromJson(fingerprint).publication());
+  }
+
+  @Override
   public TableFingerprint fingerprint() {
     return currentFingerprint.toJson();
   }
