@@ -35,6 +35,7 @@ final class RecordIndexPlan {
   private static final long COST_OF_OPENING = 32 << 10;
   private static final long COST_OF_A_KEY = 16;
 
+  private final long maxEntries = Long.getLong("firn.record-index.max-entries", MAX_ENTRIES);
   private final String property;
 
   /** The rows of each of the table's data files, by id. */
@@ -118,8 +119,7 @@ final class RecordIndexPlan {
       IndexFile file = each.getKey();
       long live = each.getValue();
       boolean similar = written > 0 && live <= Math.max(SMALL_ENTRIES, SIZE_RATIO * written);
-      boolean fits =
-          written + live <= MAX_ENTRIES && read + file.ref().entries() <= 2 * MAX_ENTRIES;
+      boolean fits = written + live <= maxEntries && read + file.ref().entries() <= 2 * maxEntries;
       if (live > 0 && (similar || isHalfDead(file)) && (fits || written == 0)) {
         merged.add(file);
         written += live;
@@ -143,7 +143,7 @@ final class RecordIndexPlan {
     long rows = 0;
     for (DataFile file : uncovered) {
       rows += file.recordCount();
-      if (newFiles.size() == MAX_NEW_FILES || (rows > MAX_ENTRIES && !newFiles.isEmpty())) {
+      if (newFiles.size() == MAX_NEW_FILES || (rows > maxEntries && !newFiles.isEmpty())) {
         return;
       }
       newFiles.add(file);

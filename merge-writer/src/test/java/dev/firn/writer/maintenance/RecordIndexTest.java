@@ -8,12 +8,16 @@ import static dev.firn.writer.fixtures.TestChange.row;
 import static org.apache.iceberg.types.Types.NestedField.required;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.firn.catalog.concurrent.Overlap;
+import dev.firn.columnar.keys.KeyList;
 import dev.firn.writer.MergeWriter;
 import dev.firn.writer.fixtures.OtherEngine;
 import dev.firn.writer.fixtures.RecordIndexes;
 import dev.firn.writer.fixtures.RecordIndexes.Damage;
 import dev.firn.writer.fixtures.TableFixture;
 import dev.firn.writer.fixtures.TestChange;
+import dev.firn.writer.internal.files.MergeContext;
+import dev.firn.writer.internal.recordindex.RecordIndex;
 import dev.firn.writer.spec.TableSpec;
 import dev.firn.writer.spec.TableSpec.Partitioning;
 import java.nio.file.Path;
@@ -21,8 +25,12 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.LongFunction;
+import java.util.function.Predicate;
+import java.util.stream.IntStream;
 import java.util.stream.LongStream;
+import java.util.stream.Stream;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.transforms.Transforms;
 import org.apache.iceberg.types.Types;
@@ -33,6 +41,7 @@ import org.junit.jupiter.api.io.TempDir;
 
 /** When maintenance writes a record index, and that no state of it hides a row. */
 class RecordIndexTest {
+  private static final String MAX_ENTRIES = "firn.record-index.max-entries";
   private static final int PARTITIONS = 10;
   private static final int ROWS = 200;
   private static final Partitioning BY_TITLE = new Partitioning(2, Transforms.identity());
@@ -91,6 +100,64 @@ class RecordIndexTest {
 
     lake.assertHolds(rows);
     assertThat(onlyIndexFile()).isNotEqualTo(first);
+  }
+
+  @Test
+  void aWidenedKeyFindsTheRowsOfNarrowFilesBeforeAndAfterTheyAreIndexedAgain() {
+    List<Types.NestedField> columns = new ArrayList<>(NOTES.columns());
+    columns.set(0, required(1, "id", Types.IntegerType.get()));
+    Schema narrow = new Schema(columns);
+    TableSpec byInt = TableFixture.keyedByFirst(narrow, BY_TITLE);
+    lake.close();
+    folder = folder.resolve("narrow");
+    lake = new TableFixture(folder, narrow, 3);
+    IntStream.range(-ROWS / 2, ROWS / 2).forEach(id -> rows.add(row(id, tenant(id), "body")));
+    lake.copy(byInt, rows);
+    maintain(byInt);
+    rows.replaceAll(old -> row(((Integer) old.get(0)).longValue(), old.get(1), old.get(2)));
+
+    readsOfColdDelete(1);
+    maintain(SPEC);
+
+    assertThat(readsOfColdDelete(1)).isBetween(1L, 3L);
+    assertThat(readsOfColdCommit(delete(rows.remove(ROWS / 4).get(0)))).isBetween(1L, 3L);
+    lake.assertHolds(rows);
+  }
+
+  @Test
+  void fullIndexFilesStayApartAndAreMergedOnceMostOfTheirDataFilesAreGone() {
+    int partitions = 3 * PARTITIONS;
+    System.setProperty(MAX_ENTRIES, "100");
+    try {
+      copy(SPEC, 10 * partitions, id -> "p" + id % partitions);
+      maintain(SPEC);
+      assertThat(entriesOfIndexFiles()).containsExactly(100, 100, 100);
+      assertThat(readsOfColdInsert()).isLessThan(3);
+
+      deleteFromEmptyDisk(values -> !((String) values.get(1)).matches("p.*[159]"));
+      maintain(SPEC);
+      assertThat(entriesOfIndexFiles()).containsExactly(90);
+    } finally {
+      System.clearProperty(MAX_ENTRIES);
+    }
+
+    assertThat(readsOfColdInsert()).isLessThan(3);
+    deleteFromEmptyDisk(values -> (Long) values.get(0) % 7 != 0);
+    lake.assertHolds(rows);
+  }
+
+  @Test
+  void indexFilesAreSearchedSideBySideOnlyAsFarAsMemoryAllows() {
+    System.setProperty(MAX_ENTRIES, "100");
+    try {
+      copy(SPEC, ROWS, id -> "p" + id % (2 * PARTITIONS));
+      maintain(SPEC);
+    } finally {
+      System.clearProperty(MAX_ENTRIES);
+    }
+
+    assertThat(threadsThatSearchFor(10)).isEqualTo(2);
+    assertThat(threadsThatSearchFor(4_000_000)).isEqualTo(1);
   }
 
   @Test
@@ -256,6 +323,38 @@ class RecordIndexTest {
     TestChange[] changes = gone.stream().map(old -> delete(old.get(0))).toArray(TestChange[]::new);
     gone.clear();
     return readsOfColdCommit(changes);
+  }
+
+  private void deleteFromEmptyDisk(Predicate<List<Object>> gone) {
+    readsOfColdCommit(
+        rows.stream().filter(gone).map(old -> delete(old.get(0))).toArray(TestChange[]::new));
+    rows.removeIf(gone);
+  }
+
+  private int threadsThatSearchFor(int count) {
+    KeyList keys = new KeyList();
+    IntStream.range(0, count).forEach(unused -> keys.endKey());
+    Set<Thread> threads = ConcurrentHashMap.newKeySet();
+    try (MergeWriter writer = lake.writer(SPEC)) {
+      MergeContext work = writer.pendingCommit().withFiles(context -> context);
+      new RecordIndex(lake::metadata, lake::io)
+          .keysByFile(
+              work.layout(),
+              work.files().live(),
+              keys,
+              files -> {
+                threads.add(Thread.currentThread());
+                Overlap.beforeWaiting();
+                return new int[] {0};
+              });
+    }
+    return threads.size();
+  }
+
+  private List<Integer> entriesOfIndexFiles() {
+    return Stream.of(indexProperty().split(",", -1))
+        .map(ref -> Integer.valueOf(ref.split(":", -1)[1]))
+        .toList();
   }
 
   private long readsOfColdInsert() {

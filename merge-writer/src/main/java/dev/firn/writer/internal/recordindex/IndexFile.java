@@ -41,6 +41,9 @@ public final class IndexFile {
   /** A large commit searches the whole file several times, mostly from the cache. */
   private static final long MAX_PASSES = 8;
 
+  /** A key's share of a search's hash table and arrays. */
+  private static final long SEARCH_BYTES_PER_KEY = 40;
+
   private final IndexFileRef ref;
   private final String location;
   private final Supplier<FileIO> io;
@@ -88,6 +91,12 @@ public final class IndexFile {
    */
   boolean hasCostEnough() {
     return blocksSearched > MAX_PASSES * footer().blocks() + dataFiles().size();
+  }
+
+  /** About how much memory a {@link #search} for so many keys holds. */
+  static long bytesToSearch(int keys) {
+    return SEARCH_BYTES_PER_KEY * keys
+        + (long) Math.min(keys, BLOCKS_PER_READ) * IndexEntries.PER_BLOCK * Long.BYTES;
   }
 
   /**

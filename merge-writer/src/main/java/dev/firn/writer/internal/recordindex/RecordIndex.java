@@ -1,6 +1,7 @@
 package dev.firn.writer.internal.recordindex;
 
 import dev.firn.catalog.concurrent.Overlap;
+import dev.firn.catalog.concurrent.ReadAhead;
 import dev.firn.columnar.keys.KeyList;
 import dev.firn.writer.internal.files.LiveDataFile;
 import dev.firn.writer.internal.files.WriteLayout;
@@ -107,7 +108,11 @@ public final class RecordIndex {
       }
     }
     Map<LiveDataFile, int[]> known = new LinkedHashMap<>();
-    Overlap.map(searches, Supplier::get).forEach(known::putAll);
+    long bytes = IndexFile.bytesToSearch(keys.size());
+    try (ReadAhead<Map<LiveDataFile, int[]>> results =
+        Overlap.readAhead(searches, search -> bytes, Supplier::get)) {
+      results.forEachRemaining(known::putAll);
+    }
     return known;
   }
 
