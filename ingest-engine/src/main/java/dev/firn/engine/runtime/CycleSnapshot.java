@@ -3,6 +3,7 @@ package dev.firn.engine.runtime;
 import dev.firn.engine.internal.absence.AbsentTable;
 import dev.firn.engine.internal.absence.GiveWayBudget;
 import dev.firn.engine.internal.apply.TableApplier;
+import dev.firn.engine.internal.history.TableHistories;
 import dev.firn.engine.internal.job.SharedSnapshot;
 import dev.firn.engine.internal.job.SnapshotRequest;
 import dev.firn.engine.plan.LakeTable;
@@ -103,11 +104,12 @@ final class CycleSnapshot {
         new SnapshotRequest(
             session.context().source(),
             plans().filter(CycleSnapshot::needsSnapshot).toList(),
-            logStart);
+            logStart,
+            TableHistories.sourceTime(session.context()));
     if (!request.await(quickTime)) {
       return leaveForLater(request);
     }
-    snapshot.set(request.take());
+    snapshot.set(request);
     return Optional.of(snapshot.get().position());
   }
 
@@ -119,7 +121,7 @@ final class CycleSnapshot {
     if (!request.done().isDone()) {
       return leaveForLater(request);
     }
-    snapshot.set(request.take());
+    snapshot.set(request);
     Predicate<TablePlan> served = servedBy(request);
     boolean stopsThere = follows.stream().anyMatch(served);
     if (putOff(

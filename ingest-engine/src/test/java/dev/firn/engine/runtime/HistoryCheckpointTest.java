@@ -7,11 +7,15 @@ import dev.firn.engine.admin.CheckpointTag;
 import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.feed.TableRows;
 import java.nio.file.Path;
+import java.time.Duration;
+import java.time.Instant;
+import java.time.temporal.TemporalAccessor;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.iceberg.Table;
+import org.apache.iceberg.expressions.Expressions;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -77,6 +81,50 @@ class HistoryCheckpointTest {
           });
 
       assertThat(listed(pipeline, "t_history")).hasSize(versions.get()).doesNotHaveDuplicates();
+    }
+  }
+
+  /** A later time would be after changes that the copy lacks, which would have to follow it. */
+  @Test
+  void aCopyIsDatedNoLaterThanItsSnapshot() {
+    try (MemoryPipeline pipeline = new MemoryPipeline(folder)) {
+      pipeline.settings("commit: {interval: 20ms}\n" + RULES);
+      pipeline.database.create("other");
+      pipeline.serve();
+      pipeline.awaitCheckpointed("other");
+      MemoryDatabase database = pipeline.database;
+      database.afterSnapshot = () -> database.clockSkew = database.clockSkew.plusHours(1);
+      pipeline.database.create("t");
+      pipeline.awaitCheckpointed("t");
+
+      List<Instant> starts = new ArrayList<>();
+      TableRows.current(pipeline.table("t_history"))
+          .forEachRow(row -> starts.add(Instant.from((TemporalAccessor) row.get(2))));
+      assertThat(starts)
+          .hasSize(1)
+          .allMatch(database.clock().minus(Duration.ofMinutes(30))::isAfter);
+    }
+  }
+
+  @Test
+  void oldVersionsCanBeRemovedBesideAService() {
+    try (MemoryPipeline pipeline = new MemoryPipeline(folder)) {
+      pipeline.settings("commit: {interval: 20ms}\nmaintenance: {enabled: false}\n" + RULES);
+      pipeline.database.create("t");
+      pipeline.serve();
+      pipeline.awaitCheckpointed("t");
+      pipeline.database.put("t", 0, "second");
+      pipeline.awaitCheckpointed("t");
+      pipeline
+          .table("t_history")
+          .newDelete()
+          .deleteFromRowFilter(Expressions.notNull("_valid_to"))
+          .commit();
+      pipeline.database.put("t", 0, "third");
+      pipeline.awaitCheckpointed("t");
+
+      assertThat(listed(pipeline, "t_history")).containsExactlyInAnyOrder("second", "third");
+      assertThat(pipeline.copies("t")).isOne();
     }
   }
 

@@ -18,7 +18,7 @@ public final class SharedSnapshot implements AutoCloseable {
   private boolean restartable;
 
   /**
-   * @param clock is read by the thread that takes or sets the snapshot
+   * @param clock is read just before the snapshot is taken, by the same thread
    */
   public SharedSnapshot(Supplier<SourceSnapshot> factory, Supplier<Instant> clock) {
     this.factory = factory;
@@ -34,9 +34,9 @@ public final class SharedSnapshot implements AutoCloseable {
   }
 
   /** Gives it a snapshot that was taken elsewhere, before it is first needed. */
-  public synchronized void set(SourceSnapshot taken) {
-    snapshot = taken;
-    time = clock.get();
+  public synchronized void set(SnapshotRequest request) {
+    snapshot = request.take();
+    time = request.sourceTime();
   }
 
   /** The summary of a commit of rows that were read from the snapshot. */

@@ -9,6 +9,7 @@ import dev.firn.source.SourceSnapshot;
 import dev.firn.source.table.TableFingerprint;
 import dev.firn.source.table.TableName;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
@@ -38,10 +39,13 @@ public final class SnapshotRequest {
 
   private final Set<Subject> subjects;
   private final SourcePosition logStart;
+  private final Instant sourceTime;
   private final CompletableFuture<SourceSnapshot> snapshot;
 
   /** Starts taking the snapshot for some plans. */
-  public SnapshotRequest(Source source, List<TablePlan> plans, SourcePosition logStart) {
+  public SnapshotRequest(
+      Source source, List<TablePlan> plans, SourcePosition logStart, Instant sourceTime) {
+    this.sourceTime = sourceTime;
     this.subjects = plans.stream().map(Subject::of).collect(Collectors.toSet());
     this.logStart = logStart;
     this.snapshot =
@@ -56,6 +60,11 @@ public final class SnapshotRequest {
 
   public SourcePosition heldFrom() {
     return logStart;
+  }
+
+  /** When it was asked for, and so before any change that the snapshot lacks. */
+  Instant sourceTime() {
+    return sourceTime;
   }
 
   /** Ends when the try has, in any way. */
