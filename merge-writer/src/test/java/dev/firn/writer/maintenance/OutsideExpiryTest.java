@@ -68,6 +68,20 @@ class OutsideExpiryTest {
     lake.assertRows(row(5L), row(6L));
   }
 
+  /** A REST catalog gets the guard's snapshot first, and may never get the rest of the commit. */
+  @Test
+  void theGuardNamesASchemaThatTheTableHadBefore() {
+    lake.table().manageSnapshots().removeTag(OtherEngine.EXPIRY_GUARD).commit();
+    int before = lake.metadata().currentSchemaId();
+    Schema wider =
+        new Schema(IDS.findField(1), Types.NestedField.optional(2, "note", Types.StringType.get()));
+
+    lake.commit(keyedByFirst(wider), insert(7L, "new"));
+
+    assertThat(lake.table().snapshot(OtherEngine.EXPIRY_GUARD).schemaId()).isEqualTo(before);
+    assertThat(lake.table().currentSnapshot().schemaId()).isNotEqualTo(before);
+  }
+
   @Test
   void aPurgeLeavesNoSnapshotOfAnEarlierSchema() {
     lake.table().updateSchema().addColumn("note", Types.StringType.get()).commit();

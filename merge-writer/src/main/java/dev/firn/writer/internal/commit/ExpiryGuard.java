@@ -41,10 +41,15 @@ final class ExpiryGuard {
     return table.formatVersion() >= 3 && (addsDeletes || hasDeletes(table));
   }
 
-  /** Writes the empty snapshot's manifest list, and returns the table with the tag. */
-  static TableMetadata addTo(TableMetadata table, TableOperations operations) {
+  /**
+   * Writes the empty snapshot's manifest list, and returns the table with the tag.
+   *
+   * @param schemaId one that the catalog has. A REST catalog gets this snapshot before the rest of
+   *     its commit, and may never get that
+   */
+  static TableMetadata addTo(TableMetadata table, int schemaId, TableOperations operations) {
     // Iceberg makes a snapshot without a parent only for a table that has no current one.
-    TableMetadata empty = TableMetadata.buildFrom(table).removeRef(SnapshotRef.MAIN_BRANCH).build();
+    TableMetadata empty = TableMetadata.buildFrom(table).removeRef(SnapshotRef.MAIN_BRANCH).setCurrentSchema(schemaId).build();
     Snapshot snapshot =
         new InMemoryTableOperations(operations, empty).table(TAG).newFastAppend().apply();
     return TableMetadata.buildFrom(table)
