@@ -188,7 +188,7 @@ class CatalogTransactionsTest {
     assertThat(count("a")).isEqualTo(rows);
 
     // It lists the endpoint and refuses it, or this many tables. A service stops asking.
-    site.rest.failBefore(request -> request.equals(TRANSACTION) ? 400 : 0);
+    site.rest.failBefore(request -> request.equals(TRANSACTION) ? 413 : 0);
     pipeline.settings("commit: {interval: 50ms}\nmaintenance: {enabled: false}");
     try (BackgroundRun service = new BackgroundRun(engine(PASS))) {
       for (int round = 0; round < 5; round++) {
@@ -197,6 +197,15 @@ class CatalogTransactionsTest {
       }
     }
     assertThat(sent).hasSize(3);
+
+    // It has not implemented the endpoint, so it is asked only once.
+    pipeline.settings("commit: {interval: 1h}\nmaintenance: {enabled: false}");
+    site.rest.failBefore(request -> request.equals(TRANSACTION) ? 501 : 0);
+    assertThat(commitsOfASync()).hasSize(3).containsOnlyOnce(TRANSACTION);
+
+    // A gateway takes the token for everything else.
+    site.rest.failBefore(request -> request.equals(TRANSACTION) ? 401 : 0);
+    assertThat(commitsOfASync()).hasSize(4);
 
     site.rest.hideTransactions();
     assertThat(commitsOfASync()).hasSize(2).doesNotContain(TRANSACTION);

@@ -23,6 +23,7 @@ import org.apache.iceberg.exceptions.CommitFailedException;
 import org.apache.iceberg.exceptions.CommitStateUnknownException;
 import org.apache.iceberg.exceptions.ForbiddenException;
 import org.apache.iceberg.exceptions.NoSuchTableException;
+import org.apache.iceberg.exceptions.NotAuthorizedException;
 import org.apache.iceberg.exceptions.RESTException;
 import org.apache.iceberg.rest.Endpoint;
 import org.apache.iceberg.rest.RESTCatalog;
@@ -154,14 +155,18 @@ final class RestTransactions implements CatalogTransactions {
         RestCatalogs.decidingUpdates(updates));
   }
 
-  /** An answer from 400 to 499, except for those that pass: 401, 408 and 429. */
+  /**
+   * An answer from 400 to 499, except for those that pass: 408 and 429. If a 401 is not only about
+   * this endpoint, the loads that follow fail too.
+   */
   private static boolean isRefusal(RuntimeException failure) {
     return failure instanceof BadRequestException
         || failure instanceof IllegalArgumentException
+        || failure instanceof NotAuthorizedException
         || failure instanceof ForbiddenException
         || failure instanceof NoSuchTableException
         || (failure instanceof RESTException
             && String.valueOf(failure.getMessage())
-                .matches("(?s)Unable to process \\(code: (?!401|408|429)4\\d\\d,.*"));
+                .matches("(?s)Unable to process \\(code: (?!408|429)4\\d\\d,.*"));
   }
 }

@@ -10,6 +10,7 @@ import java.util.Arrays;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.UnaryOperator;
 import org.apache.iceberg.exceptions.CommitFailedException;
 import org.apache.iceberg.jdbc.JdbcClientPool;
@@ -54,10 +55,18 @@ public final class JdbcTransactions implements CatalogTransactions {
     List<StagedChange> ordered =
         changes.stream().sorted(Comparator.comparing(each -> each.table().toString())).toList();
     long seconds = Math.max(1, timeout.toSeconds());
+    AtomicInteger attempts = new AtomicInteger();
     try {
-      return connections.run(
-          connection ->
-              swap(connection, ordered, seconds > Integer.MAX_VALUE ? UNLIMITED : (int) seconds));
+      TransactionResult result = connections.run(
+          connection -> {
+              attempts.incrementAndGet();
+              return swap(connection, ordered, seconds > Integer.MAX_VALUE ? UNLIMITED : (int) seconds);
+          });
+      // The pool tries again when a connection breaks. The locks may then be those of its earlier
+      // attempt, whose commit is still under way.
+      return attempts.get() > 1 && !result.stalled().isEmpty()
+          ? new TransactionResult(TransactionResult.Answer.UNKNOWN, result.failure(), result.stalled())
+          : result;
     } catch (SQLException e) {
       return unknown(new UncheckedSQLException(e, "The catalog's database failed"));
     } catch (InterruptedException e) {
