@@ -1,6 +1,9 @@
 package dev.firn.engine.runtime;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.concurrent.ParallelTasks;
 import dev.firn.catalog.failure.Failures;
 import dev.firn.catalog.transaction.CatalogTransactions;
 import dev.firn.catalog.transaction.StagedChange;
@@ -12,8 +15,16 @@ import dev.firn.engine.internal.apply.TableApplier;
 import dev.firn.source.SourcePosition;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
+import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -26,7 +37,8 @@ import org.slf4j.LoggerFactory;
  *
  * <p>The tables stage their commits side by side. No thread waits for another table's, so there may
  * be any number. A table that fails or is slow at any step leaves the stream, as it does where
- * tables commit one by one. After the transaction each table looks at what has become of its
+ * tables commit one by one. Where a slow one cannot leave, the others commit without the
+ * checkpoint, and it follows when it is ready. After the transaction each table looks at what has become of its
  * commit, and only those that another writer has changed are staged again.
  *
  * <p>A table that keeps the transaction from landing commits by itself, and the others go on
@@ -44,6 +56,10 @@ final class CommitRound {
   private final CatalogTransactions transactions;
   private final SourcePosition position;
   private final Duration timeout;
+
+  /** The steps that the round has gone on without. Their tables are not among those that wait. */
+  private final Map<TableApplier, CompletableFuture<?>> slow = new LinkedHashMap<>();
+
   private List<TableApplier> waiting;
   private boolean withCheckpoint;
   private int conflicts;
@@ -73,22 +89,54 @@ final class CommitRound {
    * @param checkpoint gives the checkpoint that the staged commits make, if there can be one
    */
   void run(Supplier<Optional<Checkpoint>> checkpoint) {
-    while (!waiting.isEmpty()) {
-      int size = waiting.stream().mapToInt(applier -> applier.lakeTables().size()).sum();
-      if ((size == 1 && !withCheckpoint) || !transactions.accepts(size)) {
-        commitAlone(applier -> true);
-        return;
+    try {
+      while (!waiting.isEmpty() || !slow.isEmpty()) {
+        if (waiting.isEmpty()) {
+          awaitSlow();
+        } else {
+          attempt(checkpoint);
+        }
       }
-      tables.runSideBySide(
-          select(applier -> !applier.isStaged()),
-          applier -> applier.stage(position, transactions),
-          position,
-          timeout);
-      keepWaiting();
-      if (!waiting.isEmpty()) {
-        send(withCheckpoint ? checkpoint.get() : Optional.empty());
-      }
+    } finally {
+      // After a failure the appliers are closed, so no thread may still work on one.
+      whenSlowEnd(CompletableFuture::allOf).join();
     }
+  }
+
+  private void attempt(Supplier<Optional<Checkpoint>> checkpoint) {
+    int size = waiting.stream().mapToInt(applier -> applier.lakeTables().size()).sum();
+    if ((size == 1 && !withCheckpoint) || !transactions.accepts(size)) {
+      commitAlone(applier -> true);
+      return;
+    }
+    runStep(applier -> !applier.isStaged(), applier -> applier.stage(position, transactions));
+    if (!waiting.isEmpty()) {
+      send(withCheckpoint && slow.isEmpty() ? checkpoint.get() : Optional.empty());
+    }
+  }
+
+  /** Takes back the next slow table, and those that are ready soon after it. */
+  private void awaitSlow() {
+    whenSlowEnd(CompletableFuture::anyOf).join();
+    whenSlowEnd(CompletableFuture::allOf)
+        .completeOnTimeout(true, timeout.toNanos(), TimeUnit.NANOSECONDS)
+        .join();
+    waiting = slow.entrySet().stream().filter(each -> each.getValue().isDone()).map(Map.Entry::getKey).toList();
+    try {
+      waiting.forEach(applier -> requireNonNull(slow.remove(applier)).join());
+    } catch (CompletionException e) {
+      throw ParallelTasks.unchecked(Objects.requireNonNullElse(e.getCause(), e));
+    }
+    tables.dropFailed();
+    keepWaiting();
+  }
+
+  /** Completes normally, also if a step has failed. */
+  private CompletableFuture<Boolean> whenSlowEnd(
+      Function<CompletableFuture<?>[], CompletableFuture<?>> anyOrAll) {
+    return anyOrAll
+        .apply(slow.values().toArray(CompletableFuture<?>[]::new))
+        .handle((result, failure) -> true);
   }
 
   private void send(Optional<Checkpoint> checkpoint) {
@@ -103,8 +151,7 @@ final class CommitRound {
     boolean checkpointConflicts =
         checkpoint.isPresent() && session.checkpoints().settle(checkpoint.get(), result);
     List<TableApplier> sent = waiting;
-    tables.runSideBySide(sent, applier -> applier.settle(position, result), position, timeout);
-    keepWaiting();
+    runStep(applier -> true, applier -> applier.settle(position, result));
     if (waiting.isEmpty()) {
       return;
     }
@@ -157,14 +204,18 @@ final class CommitRound {
   }
 
   private void commitAlone(Predicate<TableApplier> which) {
-    tables.runSideBySide(select(which), applier -> applier.commit(position), position, timeout);
+    runStep(which, applier -> applier.commit(position));
+  }
+
+  private void runStep(Predicate<TableApplier> which, Consumer<TableApplier> step) {
+    slow.putAll(tables.runSideBySide(select(which), step, position, timeout));
     keepWaiting();
   }
 
-  /** Forgets the tables that have committed, or left the stream. */
+  /** Forgets the tables that have committed, are slow, or have left the stream. */
   private void keepWaiting() {
     waiting = tables.retainStreamed(waiting);
-    waiting = select(applier -> applier.isCommitDue(position));
+    waiting = select(applier -> !slow.containsKey(applier) && applier.isCommitDue(position));
   }
 
   private List<TableApplier> select(Predicate<TableApplier> which) {

@@ -16,6 +16,7 @@ final class CommitSchedule {
   private static final Duration RECOVERY_COMMIT_INTERVAL = Duration.ofSeconds(1);
 
   private static final Duration MAX_REREAD = Duration.ofSeconds(2);
+  private static final int SYNC_TIMEOUT_FACTOR = 6;
 
   private final SessionState session;
   private final PipelineControl control;
@@ -90,11 +91,16 @@ final class CommitSchedule {
     return System.nanoTime() - started < Math.min(MAX_REREAD.toNanos(), interval().toNanos() / 5);
   }
 
-  /** For how long a service lets one table's commit hold back the others. */
+  /**
+   * For how long one table's commit may hold back the others. A sync waits longer, as it may have
+   * to fill its indexes every time, and its tables would then never commit together.
+   */
   Duration commitTimeout() {
     // Tests set the property.
     Duration least = Duration.ofMillis(Long.getLong("firn.commit.min-timeout-ms", 10_000));
-    return Collections.max(List.of(least, interval()));
+    return continuous
+        ? Collections.max(List.of(least, interval()))
+        : least.multipliedBy(SYNC_TIMEOUT_FACTOR);
   }
 
   /** Whether the next checkpoint tells someone of a parked table, or of a task's end. */

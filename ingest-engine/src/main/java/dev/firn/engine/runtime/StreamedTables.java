@@ -22,6 +22,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
@@ -96,11 +97,10 @@ final class StreamedTables implements AutoCloseable {
             applier.commit(
                 source.isAtOrAfter(position, applier.position()) ? position : applier.position()));
 
-    boolean mayDetach =
-        session.goal().isContinuous()
-            && !(source instanceof SupportsReplay)
-            && appliers.stream().count() > 1;
-    Duration timeout = mayDetach ? schedule.commitTimeout() : CatalogTransactions.NO_TIMEOUT;
+    Duration timeout =
+        appliers.stream().count() > 1 && (transactions.isPresent() || mayDetach())
+            ? schedule.commitTimeout()
+            : CatalogTransactions.NO_TIMEOUT;
     if (transactions.isPresent()) {
       dropFailed();
       new CommitRound(session, this, transactions.get(), others, position, timeout).run(checkpoint);
@@ -118,20 +118,29 @@ final class StreamedTables implements AutoCloseable {
 
   /**
    * Runs a step of some tables' commits. Those that fail leave the stream. So do those that are
-   * slow, and a job finishes their commits.
+   * slow, if a job can finish their commits. Otherwise their steps are returned, and the caller has
+   * to wait for them.
    */
-  void runSideBySide(
+  Map<TableApplier, CompletableFuture<?>> runSideBySide(
       List<TableApplier> some,
       Consumer<TableApplier> step,
       SourcePosition position,
       Duration timeout) {
-    ParallelCommit.run(some, step, timeout)
-        .forEach(
-            (slow, commit) -> {
-              detach(slow, position, unused -> commit, "Its commit is taking long.");
-              anyLeft = true;
-            });
+    Map<TableApplier, CompletableFuture<?>> slow = ParallelCommit.run(some, step, timeout);
+    if (mayDetach() || Thread.currentThread().isInterrupted()) {
+      slow.forEach(
+          (applier, commit) -> {
+            detach(applier, position, unused -> commit, "Its commit is taking long.");
+            anyLeft = true;
+          });
+      slow = Map.of();
+    }
     dropFailed();
+    return slow;
+  }
+
+  private boolean mayDetach() {
+    return session.goal().isContinuous() && !(source instanceof SupportsReplay);
   }
 
   /** Those of some tables that are still in the stream. */

@@ -12,7 +12,9 @@ import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.CountDownLatch;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.iceberg.HasTableOperations;
@@ -116,6 +118,33 @@ class CommitRoundTest extends TwoTablesFixture {
 
     assertThat(transactions).containsExactly(List.of("good", CHECKPOINT));
     assertGoodIsCheckpointed();
+  }
+
+  @Test
+  void aSyncCommitsTheOthersWhileOneTableIsSlow() {
+    pipeline.property("firn.commit.min-timeout-ms", 20);
+    writeToBoth();
+    CountDownLatch gate = pipeline.newGate();
+    pipeline.beforeCommit =
+        table -> {
+          if (table.equals("t")) {
+            MemoryPipeline.pass(gate);
+          }
+        };
+    CompletableFuture<?> sync =
+        CompletableFuture.runAsync(pipeline::sync, task -> new Thread(task).start());
+
+    try {
+      pipeline.await("good has committed", () -> pipeline.rows("good").size() == 2);
+      assertThat(pipeline.rows("t")).hasSize(1);
+      assertThat(MemorySource.parse(pipeline.checkpoint().position())).isLessThan(database.end());
+    } finally {
+      gate.countDown();
+      sync.join();
+    }
+
+    assertThat(transactions).first().isEqualTo(List.of("good"));
+    assertBack(1);
   }
 
   @Test
