@@ -43,7 +43,12 @@ class JdbcTransactionsTest {
   void mySqlChangesAllTablesOrNone() throws SQLException {
     LocalMySql server = SharedServers.mysql(LocalMySql.Flavor.MYSQL);
     server.createDatabase("iceberg_catalog");
-    open(Map.of("uri", "jdbc:mariadb://127.0.0.1:%d/iceberg_catalog".formatted(server.port()), "jdbc.user", "root"));
+    open(
+        Map.of(
+            "uri",
+            "jdbc:mariadb://127.0.0.1:%d/iceberg_catalog".formatted(server.port()),
+            "jdbc.user",
+            "root"));
 
     List<StagedChange> outdated = stageBoth();
     lake.catalog().loadTable(B).updateProperties().set("other", "writer").commit();
@@ -73,12 +78,18 @@ class JdbcTransactionsTest {
    */
   @Test
   void aTransactionThatWaitsForItsOwnEarlierCommitIsNotRefused() throws SQLException {
-    try (PostgresTestDatabase database = new PostgresTestDatabase(SharedServers.postgres(), "UTF8");
+    try (PostgresTestDatabase database =
+            new PostgresTestDatabase(SharedServers.postgres(), "UTF8");
         Connection other = database.connect();
         Statement statement = other.createStatement()) {
-      open(Map.of(
-              "uri", "jdbc:postgresql://127.0.0.1:" + database.server().port() + "/" + database.name(),
-              "jdbc.user", "postgres", "jdbc.socketTimeout", "2"));
+      open(
+          Map.of(
+              "uri",
+              "jdbc:postgresql://127.0.0.1:" + database.server().port() + "/" + database.name(),
+              "jdbc.user",
+              "postgres",
+              "jdbc.socketTimeout",
+              "2"));
       statement.execute(
           """
           CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
@@ -121,7 +132,8 @@ class JdbcTransactionsTest {
   private StagedChange stage(TableIdentifier id) {
     TableOperations operations = ((HasTableOperations) lake.catalog().loadTable(id)).operations();
     TableMetadata base = operations.current();
-    TableMetadata next = TableMetadata.buildFrom(base).setProperties(Map.of("landed", "yes")).build();
+    TableMetadata next =
+        TableMetadata.buildFrom(base).setProperties(Map.of("landed", "yes")).build();
     return transactions.stage(id, operations, base, next);
   }
 

@@ -159,7 +159,7 @@ final class RestTransactions implements CatalogTransactions {
    * An answer from 400 to 499, except for those that pass: 408 and 429. If a 401 is not only about
    * this endpoint, the loads that follow fail too.
    */
-  private static boolean isRefusal(RuntimeException failure) {
+  static boolean isRefusal(RuntimeException failure) {
     return failure instanceof BadRequestException
         || failure instanceof IllegalArgumentException
         || failure instanceof NotAuthorizedException

@@ -57,15 +57,18 @@ public final class JdbcTransactions implements CatalogTransactions {
     long seconds = Math.max(1, timeout.toSeconds());
     AtomicInteger attempts = new AtomicInteger();
     try {
-      TransactionResult result = connections.run(
-          connection -> {
-              attempts.incrementAndGet();
-              return swap(connection, ordered, seconds > Integer.MAX_VALUE ? UNLIMITED : (int) seconds);
-          });
+      TransactionResult result =
+          connections.run(
+              connection -> {
+                attempts.incrementAndGet();
+                return swap(
+                    connection, ordered, seconds > Integer.MAX_VALUE ? UNLIMITED : (int) seconds);
+              });
       // The pool tries again when a connection breaks. The locks may then be those of its earlier
       // attempt, whose commit is still under way.
       return attempts.get() > 1 && !result.stalled().isEmpty()
-          ? new TransactionResult(TransactionResult.Answer.UNKNOWN, result.failure(), result.stalled())
+          ? new TransactionResult(
+              TransactionResult.Answer.UNKNOWN, result.failure(), result.stalled())
           : result;
     } catch (SQLException e) {
       return unknown(new UncheckedSQLException(e, "The catalog's database failed"));

@@ -38,8 +38,8 @@ import org.slf4j.LoggerFactory;
  * <p>The tables stage their commits side by side. No thread waits for another table's, so there may
  * be any number. A table that fails or is slow at any step leaves the stream, as it does where
  * tables commit one by one. Where a slow one cannot leave, the others commit without the
- * checkpoint, and it follows when it is ready. After the transaction each table looks at what has become of its
- * commit, and only those that another writer has changed are staged again.
+ * checkpoint, and it follows when it is ready. After the transaction each table looks at what has
+ * become of its commit, and only those that another writer has changed are staged again.
  *
  * <p>A table that keeps the transaction from landing commits by itself, and the others go on
  * together. If the catalog does not say which table that is, all commit by themselves, which shows
@@ -121,7 +121,11 @@ final class CommitRound {
     whenSlowEnd(CompletableFuture::allOf)
         .completeOnTimeout(true, timeout.toNanos(), TimeUnit.NANOSECONDS)
         .join();
-    waiting = slow.entrySet().stream().filter(each -> each.getValue().isDone()).map(Map.Entry::getKey).toList();
+    waiting =
+        slow.entrySet().stream()
+            .filter(each -> each.getValue().isDone())
+            .map(Map.Entry::getKey)
+            .toList();
     try {
       waiting.forEach(applier -> requireNonNull(slow.remove(applier)).join());
     } catch (CompletionException e) {

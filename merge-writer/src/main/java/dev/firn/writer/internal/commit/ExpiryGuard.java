@@ -49,7 +49,11 @@ final class ExpiryGuard {
    */
   static TableMetadata addTo(TableMetadata table, int schemaId, TableOperations operations) {
     // Iceberg makes a snapshot without a parent only for a table that has no current one.
-    TableMetadata empty = TableMetadata.buildFrom(table).removeRef(SnapshotRef.MAIN_BRANCH).setCurrentSchema(schemaId).build();
+    TableMetadata empty =
+        TableMetadata.buildFrom(table)
+            .removeRef(SnapshotRef.MAIN_BRANCH)
+            .setCurrentSchema(schemaId)
+            .build();
     Snapshot snapshot =
         new InMemoryTableOperations(operations, empty).table(TAG).newFastAppend().apply();
     return TableMetadata.buildFrom(table)

@@ -382,7 +382,9 @@ public final class TableCommitter {
   private InMemoryTableOperations newDraft(TableMetadata start, boolean addsDeletes) {
     return new InMemoryTableOperations(
         operations,
-        ExpiryGuard.isDue(base, addsDeletes) ? ExpiryGuard.addTo(start, base.currentSchemaId(), operations) : start);
+        ExpiryGuard.isDue(base, addsDeletes)
+            ? ExpiryGuard.addTo(start, base.currentSchemaId(), operations)
+            : start);
   }
 
   private <T extends SnapshotUpdate<T>> CommitInfo commitAtSamePosition(T update) {
