@@ -429,6 +429,7 @@ public final class MergeWriter implements AutoCloseable {
 
   @Override
   public void close() {
+    counts.close();
     pending.close();
   }
 

@@ -140,7 +140,13 @@ final class TableStatistics {
       return false;
     }
     countedSnapshotId = result.finished() ? result.state().snapshotId() : -1;
-    StatisticsEntries.deleteReplaced(table, next, committer.io());
+    StatisticsEntries.deleteUnlisted(
+        StatisticsEntries.replaced(table, next),
+        () -> {
+          pending.reload();
+          return committer.base();
+        },
+        committer.io());
     return true;
   }
 

@@ -8,6 +8,7 @@ import static org.apache.iceberg.types.Types.NestedField.optional;
 import static org.apache.iceberg.types.Types.NestedField.required;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.writer.MergeWriter;
 import dev.firn.writer.fixtures.OtherEngine;
@@ -15,6 +16,7 @@ import dev.firn.writer.fixtures.TableFixture;
 import dev.firn.writer.fixtures.TestChange;
 import dev.firn.writer.internal.statistics.CountSchedule;
 import dev.firn.writer.internal.statistics.CountState;
+import dev.firn.writer.internal.statistics.LoadSketches;
 import dev.firn.writer.maintenance.TableMaintenance.Effort;
 import dev.firn.writer.maintenance.TableMaintenance.Retention;
 import dev.firn.writer.spec.CommitInfo;
@@ -24,11 +26,14 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.LongFunction;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Snapshot;
@@ -301,6 +306,60 @@ class DistinctCountTest {
     OtherEngine.expire(lake.table());
     assertThat(counts()).isEqualTo(Map.of(1, 2L));
     assertOnlyListedFilesAreStored();
+  }
+
+  @Test
+  void aFileStaysIfTheCatalogHasNotReplacedItsEntry() {
+    lake.copy(KEYED, rows(0, 100));
+    StatisticsFile first = lake.table().statisticsFiles().get(0);
+    insert(100, 300);
+    count(Effort.ROUTINE);
+    insert(300, 700);
+    lake.cue(
+        commit -> {
+          commit.run();
+          lake.table().updateStatistics().setStatistics(first).commit();
+        });
+    count(Effort.ROUTINE);
+
+    assertThat(countsAt(first.snapshotId())).containsEntry(1, 100L);
+  }
+
+  @Test
+  void loadsThatAreOpenAtOnceShareAnEighthOfTheHeap() {
+    Schema wide =
+        new Schema(
+            IntStream.rangeClosed(1, 100)
+                .mapToObj(id -> required(id, "c" + id, Types.LongType.get()))
+                .toList());
+    // Each sketch of so many values has a table of 64 KB.
+    int rows = 2000;
+    long loads = Runtime.getRuntime().maxMemory() / 8 / (100 * 65_536) + 1;
+    List<Boolean> counting = new ArrayList<>();
+    try (MergeWriter writer = lake.writer(keyedByFirst(wide));
+        ChangeBatch ids = TestChange.batch(writer, List.of())) {
+      for (int row = 0; row < rows; row++) {
+        VectorValues.set(ids.vector(0), row, (long) row);
+      }
+      ids.vector(0).setValueCount(rows);
+      for (int i = 0; i < loads; i++) {
+        try (BulkLoad load = writer.newLoad()) {
+          LoadSketches sketches = load.sketches().orElseThrow();
+          sketches.add(Collections.nCopies(100, ids.vector(0)), rows);
+          if (i == 0 || i == loads - 1) {
+            counting.add(!sketches.stage(lake.metadata()).isEmpty());
+          }
+        }
+      }
+      assertThat(counting).containsExactly(true, false);
+    }
+
+    lake.copy(keyedByFirst(wide), wideRows(rows));
+    assertThat(counts()).as("once their writer is closed").containsEntry(100, (long) rows);
+  }
+
+  private static List<List<Object>> wideRows(int rows) {
+    return LongStream.range(0, rows).mapToObj(id -> Collections.<Object>nCopies(100, id)).toList();
   }
 
   /** Runs the count that is due, if any, and returns how many data files it opened. */

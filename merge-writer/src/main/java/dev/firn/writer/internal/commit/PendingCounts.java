@@ -6,16 +6,19 @@ import dev.firn.writer.internal.statistics.CountState;
 import dev.firn.writer.internal.statistics.LoadSketches;
 import dev.firn.writer.spec.CommitInfo;
 import dev.firn.writer.table.BulkLoad;
+import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.function.UnaryOperator;
 import org.apache.iceberg.Snapshot;
 import org.jspecify.annotations.Nullable;
 
 /** The distinct counts that a pending commit brings, which it does if it has a load of all rows. */
-public final class PendingCounts {
+public final class PendingCounts implements AutoCloseable {
   private final TableCommitter committer;
   private final StagingBranch stage;
+  private final List<LoadSketches> started = new ArrayList<>();
   private @Nullable LoadSketches sketches;
 
   public PendingCounts(TableCommitter committer, String pipeline) {
@@ -28,7 +31,9 @@ public final class PendingCounts {
     Snapshot head = committer.base().currentSnapshot();
     if (!layout.isEventLog() || head == null || CountState.rowsOf(head) == 0) {
       Snapshot staged = resumed ? stage.head(committer.base()).orElse(null) : null;
-      load.setSketches(new LoadSketches(committer.name(), layout, committer.io(), staged));
+      LoadSketches counts = new LoadSketches(committer.name(), layout, committer.io(), staged);
+      started.add(counts);
+      load.setSketches(counts);
     }
     return load;
   }
@@ -42,7 +47,12 @@ public final class PendingCounts {
 
   /** Makes a load's counts the commit's. With null it has none. */
   public void takeFrom(@Nullable BulkLoad load) {
-    sketches = load == null ? null : load.sketches().orElse(null);
+    LoadSketches taken = load == null ? null : load.sketches().orElse(null);
+    if (sketches != null && !sketches.equals(taken)) {
+      sketches.close();
+      started.remove(sketches);
+    }
+    sketches = taken;
     committer.amendCommits(sketches == null ? UnaryOperator.identity() : sketches::addTo);
   }
 
@@ -55,8 +65,13 @@ public final class PendingCounts {
 
   public void committed() {
     if (sketches != null) {
-      sketches.committed();
+      sketches.committed(committer.operations()::refresh);
       takeFrom(null);
     }
+  }
+
+  @Override
+  public void close() {
+    started.forEach(LoadSketches::close);
   }
 }

@@ -32,11 +32,15 @@ import org.jspecify.annotations.Nullable;
 public final class ColumnSketch {
   private static final int WINDOW_BYTES = 16 << 10;
 
-  private final UpdateSketch added = UpdateSketch.builder().build();
   private final @Nullable CompactSketch earlier;
 
+  /** Null until the first value, since the copies of many tables may wait for their turn. */
+  private @Nullable UpdateSketch added;
+
+  private volatile int addedBytes;
+
   /** The hashes that were passed on since {@link #theta} last fell. */
-  private final LongOpenHashSet passed = new LongOpenHashSet();
+  private final LongOpenHashSet passed = new LongOpenHashSet(0);
 
   /** Hashes from this one up are not kept. */
   private long theta = Long.MAX_VALUE;
@@ -83,6 +87,11 @@ public final class ColumnSketch {
     } else {
       addFixedWidth((BaseFixedWidthVector) vector, rows, hasNulls, window);
     }
+  }
+
+  /** About how much heap it holds. The passed hashes take up to twice as much as the kept ones. */
+  long memoryBytes() {
+    return 3L * addedBytes + (earlier == null ? 0 : earlier.getCurrentBytes());
   }
 
   synchronized CompactSketch result() {
@@ -160,8 +169,12 @@ public final class ColumnSketch {
   }
 
   private void update(byte[] value) {
+    if (added == null) {
+      added = UpdateSketch.builder().build();
+    }
     long before = added.getThetaLong();
     added.update(value);
+    addedBytes = added.getCurrentBytes();
     if (added.getThetaLong() < before) {
       theta = Math.min(theta, added.getThetaLong());
       passed.clear();

@@ -8,6 +8,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Supplier;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.iceberg.Snapshot;
@@ -22,10 +23,16 @@ import org.slf4j.LoggerFactory;
 /**
  * The distinct counts of a load, taken from its batches as they are written, so that its commit has
  * them without reading a file. No failure here fails the load: it then commits without counts, and
- * maintenance makes them. Only {@link #add} is thread-safe.
+ * maintenance makes them. The same goes for a load whose sketches outgrow the heap that all loads
+ * share. Only {@link #add} is thread-safe.
  */
-public final class LoadSketches {
+public final class LoadSketches implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(LoadSketches.class);
+
+  /** A wide table takes 20 MB, and hundreds may be read and wait for their commits. */
+  private static final long MAX_SHARED_BYTES = Runtime.getRuntime().maxMemory() / 8;
+
+  private static final AtomicLong SHARED_BYTES = new AtomicLong();
 
   /** A sketch, with its field and that field's place in a batch. */
   private record Column(int fieldId, int index, ColumnSketch sketch) {}
@@ -39,7 +46,10 @@ public final class LoadSketches {
   /** The file of the last attempt to commit. */
   private @Nullable String written;
 
-  private Runnable afterCommit = () -> {};
+  /** The files that the table had before that attempt, and that it takes away. */
+  private Set<String> replaced = Set.of();
+
+  private long heldBytes;
 
   /**
    * @param staged the last snapshot of the staged load that goes on, if any
@@ -48,6 +58,7 @@ public final class LoadSketches {
     this.name = name;
     this.io = io;
     this.columns = attempt(() -> start(layout, io, staged), List.of());
+    accountForMemory();
   }
 
   /** Adds the first rows of a sealed batch. */
@@ -57,8 +68,9 @@ public final class LoadSketches {
       for (Column column : columns) {
         column.sketch.add(vectors.get(column.index), rows, window);
       }
+      accountForMemory();
     } catch (RuntimeException e) {
-      columns = List.of();
+      close();
       warn(e);
     }
   }
@@ -76,7 +88,7 @@ public final class LoadSketches {
     if (written != null) {
       UncommittedFiles.delete(io, written);
       written = null;
-      afterCommit = () -> {};
+      replaced = Set.of();
     }
     Snapshot head = table.currentSnapshot();
     long rows = CountState.rowsOf(head);
@@ -89,15 +101,32 @@ public final class LoadSketches {
           written = file.path();
           TableMetadata next =
               StatisticsEntries.withCounts(table, file, CountState.of(file, table, 0));
-          afterCommit = () -> StatisticsEntries.deleteReplaced(table, next, io);
+          replaced = StatisticsEntries.replaced(table, next);
           return next;
         },
         table);
   }
 
   /** Call this once the last attempt is committed. */
-  public void committed() {
-    afterCommit.run();
+  public void committed(Supplier<TableMetadata> stored) {
+    StatisticsEntries.deleteUnlisted(replaced, stored, io);
+  }
+
+  /** Gives up the sketches, and their share of the heap. */
+  @Override
+  public synchronized void close() {
+    columns = List.of();
+    SHARED_BYTES.addAndGet(-heldBytes);
+    heldBytes = 0;
+  }
+
+  private synchronized void accountForMemory() {
+    long growth = columns.stream().mapToLong(each -> each.sketch.memoryBytes()).sum() - heldBytes;
+    heldBytes += growth;
+    if (SHARED_BYTES.addAndGet(growth) > MAX_SHARED_BYTES && growth > 0) {
+      LOG.debug("The heap has no room for the distinct counts of {} during its copy.", name);
+      close();
+    }
   }
 
   private static List<Column> start(WriteLayout layout, FileIO io, @Nullable Snapshot staged) {

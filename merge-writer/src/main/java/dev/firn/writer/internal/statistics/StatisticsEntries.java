@@ -10,6 +10,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.iceberg.GenericStatisticsFile;
@@ -132,13 +133,31 @@ public final class StatisticsEntries {
     return locations;
   }
 
-  /** Deletes the files that a commit has taken from a table. */
-  public static void deleteReplaced(TableMetadata before, TableMetadata after, FileIO io) {
+  /** The files that a commit takes from a table, if they may be deleted. */
+  public static Set<String> replaced(TableMetadata before, TableMetadata after) {
     Set<String> replaced = locations(before);
     replaced.removeAll(locations(after));
-    if (!replaced.isEmpty() && after.propertyAsBoolean(TableProperties.GC_ENABLED, true)) {
-      UncommittedFiles.delete(io, replaced);
+    return after.propertyAsBoolean(TableProperties.GC_ENABLED, true) ? replaced : Set.of();
+  }
+
+  /**
+   * Deletes the replaced files that the table no longer lists. A catalog may have taken a commit
+   * without its entries, and so kept the old ones. This never fails.
+   *
+   * @param stored loads the table from the catalog
+   */
+  public static void deleteUnlisted(
+      Set<String> replaced, Supplier<TableMetadata> stored, FileIO io) {
+    if (replaced.isEmpty()) {
+      return;
     }
+    Set<String> unlisted = new HashSet<>(replaced);
+    try {
+      unlisted.removeAll(locations(stored.get()));
+    } catch (RuntimeException leftToTheRemovalOfOrphans) {
+      return;
+    }
+    UncommittedFiles.delete(io, unlisted);
   }
 
   private static Optional<StatisticsFile> find(TableMetadata table, CountState count) {
