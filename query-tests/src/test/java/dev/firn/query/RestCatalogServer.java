@@ -53,7 +53,7 @@ final class RestCatalogServer implements AutoCloseable {
   private volatile ToIntFunction<String> failAfter = request -> 0;
 
   private volatile boolean strict;
-  private volatile boolean refusesStatistics;
+  private volatile int statisticsRefusal;
   private volatile boolean listsTransactions = true;
   private volatile int maxMetadataBytes = Integer.MAX_VALUE;
   private final Queue<String> violations = new ConcurrentLinkedQueue<>();
@@ -96,9 +96,9 @@ final class RestCatalogServer implements AutoCloseable {
     listsTransactions = false;
   }
 
-  /** From now on rejects every update that sets statistics. */
-  void refuseStatistics() {
-    refusesStatistics = true;
+  /** From now on rejects every update that sets statistics, with this status. */
+  void refuseStatistics(int status) {
+    statisticsRefusal = status;
   }
 
   /** The updates that those limits have refused. */
@@ -151,10 +151,9 @@ final class RestCatalogServer implements AutoCloseable {
       String login = header(request, "Authorization");
       fail(login.equals("Bearer " + TOKEN) ? 0 : 401, "refused " + login, errors);
       fail(failBefore.applyAsInt(line), "on cue", errors);
-      if (refusesStatistics
-          && request.body() instanceof UpdateTableRequest update
+      if (request.body() instanceof UpdateTableRequest update
           && update.updates().stream().anyMatch(MetadataUpdate.SetStatistics.class::isInstance)) {
-        fail(400, "Unsupported update: set-statistics", errors);
+        fail(statisticsRefusal, "Unsupported update: set-statistics", errors);
       }
       if (strict) {
         checkLimits(request, line, errors);

@@ -102,7 +102,7 @@ class StatisticsTest {
   @Test
   void aCatalogThatRefusesStatisticsTakesTheRowsAndIsNotAskedAgain() throws Exception {
     try (CatalogKind.Deployment site = CatalogKind.REST.open()) {
-      site.rest.refuseStatistics();
+      site.rest.refuseStatistics(400);
       site.pipeline.sql("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1), (2)");
       site.pipeline.sync();
       Table table = site.pipeline.lake().table("t");
@@ -112,6 +112,13 @@ class StatisticsTest {
       site.rest.takeRequests();
       site.pipeline.sync();
       assertThat(site.rest.takeRequests()).noneMatch(line -> line.matches("POST .*/tables/t"));
+
+      // A catalog may have a privilege of its own for statistics.
+      site.rest.refuseStatistics(403);
+      site.pipeline.sql("CREATE TABLE u (id int PRIMARY KEY); INSERT INTO u VALUES (1)");
+      site.pipeline.sync();
+      assertThat(site.pipeline.lake().table("u").currentSnapshot().summary())
+          .containsEntry("total-records", "1");
     }
   }
 

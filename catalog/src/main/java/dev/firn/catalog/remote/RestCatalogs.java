@@ -21,8 +21,6 @@ import org.apache.iceberg.MetadataUpdate;
 import org.apache.iceberg.SnapshotRef;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.UpdateRequirement;
-import org.apache.iceberg.exceptions.BadRequestException;
-import org.apache.iceberg.exceptions.RESTException;
 import org.apache.iceberg.rest.HTTPClient;
 import org.apache.iceberg.rest.RESTCatalog;
 import org.apache.iceberg.rest.RESTCatalogProperties;
@@ -173,7 +171,7 @@ final class RestCatalogs {
     call.arguments().set(1, new UpdateTableRequest(requirements, part));
     try {
       return send(call);
-    } catch (RESTException | UnsupportedOperationException e) {
+    } catch (RuntimeException e) {
       // Not every server keeps statistics, and no commit may fail for those.
       List<MetadataUpdate> essential =
           part.stream()
@@ -189,9 +187,7 @@ final class RestCatalogs {
 
   /** Whether the server has answered that it does not take a request, which it has not applied. */
   private static boolean isRejection(RuntimeException failure) {
-    return failure instanceof BadRequestException
-        || failure instanceof UnsupportedOperationException
-        || (failure.getClass() == RESTException.class && failure.getCause() == null);
+    return failure instanceof UnsupportedOperationException || RestTransactions.isRefusal(failure);
   }
 
   private static @Nullable Object send(CallInterceptor.Call call) {
