@@ -3,6 +3,7 @@ package dev.firn.engine.runtime;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
+import dev.firn.catalog.FirnException;
 import dev.firn.engine.admin.CheckpointTag;
 import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.feed.TableRows;
@@ -53,6 +54,30 @@ class HistoryCheckpointTest {
           .contains("db.t_history_2");
       assertThat(CheckpointTag.drop(pipeline.lake(), pipeline.load(), "monday"))
           .contains("db.t_history_2");
+    }
+  }
+
+  @Test
+  void aHistoryThatTheCatalogDeniesHoldsBackOnlyItsTable() {
+    try (MemoryPipeline pipeline = new MemoryPipeline(folder)) {
+      pipeline.settings(RULES);
+      pipeline.database.create("t", "other");
+      pipeline.sync();
+      pipeline.database.put("t", 0, "second");
+      pipeline.database.put("other", 0, "second");
+      pipeline.beforeLoad =
+          table -> {
+            if (table.equals("t_history")) {
+              throw new FirnException.BadSettings("The catalog denies it.");
+            }
+          };
+
+      assertThat(pipeline.sync().get("db.t")).contains("history", "The catalog denies it.");
+      pipeline.assertEqual("other");
+
+      pipeline.beforeLoad = table -> {};
+      assertThat(pipeline.sync()).isEmpty();
+      assertThat(listed(pipeline, "t_history")).containsExactlyInAnyOrder("first", "second");
     }
   }
 

@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.history;
 
+import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
 import dev.firn.catalog.table.SnapshotTags;
 import dev.firn.engine.context.ParkTableException;
@@ -10,6 +11,7 @@ import dev.firn.engine.plan.LakeTableCreator;
 import dev.firn.engine.plan.LakeTableResolver;
 import dev.firn.engine.plan.TablePlan;
 import dev.firn.engine.plan.TableState;
+import dev.firn.source.TableUnavailableException;
 import dev.firn.source.ability.SupportsLineage;
 import dev.firn.source.ability.SupportsReadLimits;
 import dev.firn.source.ability.SupportsWatermark;
@@ -117,9 +119,16 @@ public final class TableHistories {
     if (plan instanceof TablePlan.Idle) {
       return Optional.empty();
     }
-    LakeTable history =
-        load(context.lake(), target)
-            .orElseGet(() -> create(context, target, findFormer(plan, lakeTables)));
+    LakeTable history;
+    try {
+      history =
+          load(context.lake(), target)
+              .orElseGet(() -> create(context, target, findFormer(plan, lakeTables)));
+    } catch (FirnException.BadSettings denied) {
+      // The planner would take this for a mistake in the pipeline file, and stop all tables.
+      throw new TableUnavailableException(
+          target.source(), "Its history table cannot be loaded or created. " + denied.getMessage());
+    }
     context.histories().setLoaded(target.name(), history.table());
     if (!(plan instanceof TablePlan.Follow follow)
         || follow.replacesRows()
