@@ -4,6 +4,7 @@ import dev.firn.columnar.parquet.MultiFileReader;
 import dev.firn.columnar.parquet.ParquetRowReader;
 import dev.firn.feed.RowDifference.FileRows;
 import java.util.List;
+import java.util.concurrent.CancellationException;
 import java.util.function.IntFunction;
 import java.util.function.LongConsumer;
 import java.util.stream.IntStream;
@@ -42,8 +43,18 @@ record FileRowsReader(FileIO io, BufferAllocator allocator, LongConsumer bytesRe
           FileRows part = parts.get(index);
           part.projection()
               .only(fields)
-              .read(file, part.positions(), allocator, receivers.apply(index));
+              .read(file, part.positions(), allocator, untilInterrupted(receivers.apply(index)));
           bytesRead.accept(file.bytesRead());
         });
+  }
+
+  /** Local files ignore an interrupt, and a cancelled reader may be far from its next event. */
+  private static ParquetRowReader.Receiver untilInterrupted(ParquetRowReader.Receiver receiver) {
+    return (vectors, positions, count) -> {
+      if (Thread.currentThread().isInterrupted()) {
+        throw new CancellationException("The reading of changes was interrupted.");
+      }
+      receiver.accept(vectors, positions, count);
+    };
   }
 }

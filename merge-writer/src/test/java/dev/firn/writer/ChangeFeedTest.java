@@ -27,7 +27,9 @@ import java.time.ZoneOffset;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.UUID;
+import java.util.concurrent.CancellationException;
 import java.util.stream.LongStream;
+import org.apache.arrow.memory.RootAllocator;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.types.Types;
@@ -153,6 +155,33 @@ public class ChangeFeedTest {
       Changes titles = whole.project(List.of("title"));
       assertThat(events(titles)).hasSize(events);
       assertThat(titles.bytesRead()).isBetween(1L, whole.bytesRead() / 5);
+    }
+  }
+
+  @Test
+  void anInterruptEndsTheReadingAndFreesItsMemory() {
+    lake.copy(SPEC, LongStream.range(0, 20_000).mapToObj(id -> row(id, "new", "x")).toList());
+    Changes rows = feed().net().upTo(lake.head());
+    Changes pairs = feed().between(first, lake.head());
+
+    for (Changes changes : List.of(rows, pairs, rows.project(List.of()))) {
+      try (RootAllocator allocator = new RootAllocator()) {
+        Thread.currentThread().interrupt();
+        assertThatThrownBy(() -> changes.forEachBatch(allocator, batch -> {}))
+            .isInstanceOf(CancellationException.class);
+        assertThat(Thread.interrupted()).isTrue();
+        assertThatThrownBy(
+                () ->
+                    changes.forEachBatch(
+                        allocator,
+                        batch -> {
+                          throw new CancellationException();
+                        }))
+            .isInstanceOf(CancellationException.class);
+        assertThat(allocator.getAllocatedMemory()).isZero();
+      } finally {
+        Thread.interrupted();
+      }
     }
   }
 
