@@ -7,6 +7,7 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Comparator;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Properties;
@@ -118,7 +119,10 @@ record TrinoJdk(Map<String, String> environment, Path runningJdk, Path userHome,
                         "libexec/openjdk.jdk/Contents/Home")
                     .map(folder::resolve))
         .filter(home -> Files.isExecutable(home.resolve("bin/java")) && version(home) >= VERSION)
-        .reduce((best, next) -> version(next) < version(best) ? next : best)
+        // A runtime alone can start Trino, but cannot build the plugin.
+        .min(
+            Comparator.comparing((Path home) -> !Files.exists(home.resolve("bin/javac")))
+                .thenComparingInt(TrinoJdk::version))
         .map(Path::toAbsolutePath);
   }
 

@@ -55,6 +55,16 @@ class TrinoJdkTest {
   }
 
   @Test
+  void takesOneWithoutACompilerOnlyForLackOfAnother() throws IOException {
+    Path runtime = jdk("usr/lib/jvm/jre-25", "25");
+    assertThat(find(Map.of())).isEqualTo(runtime);
+
+    Path whole = jdk("home/.jdks/25", "25");
+    Files.createFile(whole.resolve("bin/javac"));
+    assertThat(find(Map.of())).isEqualTo(whole);
+  }
+
+  @Test
   void theOverrideWinsAndIsNeverPassedOver() throws IOException {
     jdk("running", "25");
     Path chosen = jdk("chosen", "25");
