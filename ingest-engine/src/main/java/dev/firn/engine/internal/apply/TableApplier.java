@@ -1,6 +1,5 @@
 package dev.firn.engine.internal.apply;
 
-import static java.util.stream.Collectors.joining;
 
 import dev.firn.catalog.transaction.CatalogTransactions;
 import dev.firn.catalog.transaction.StagedChange;
@@ -28,13 +27,10 @@ import dev.firn.source.TableSubscription;
 import dev.firn.source.ability.SupportsRowFilter;
 import dev.firn.source.ability.SupportsRowLookup;
 import dev.firn.source.config.TableRule;
-import dev.firn.source.table.Projection;
-import dev.firn.source.table.RowCondition;
 import dev.firn.source.table.SchemaDiff;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
 import dev.firn.writer.MergeWriter;
-import dev.firn.writer.RowDigest;
 import dev.firn.writer.maintenance.TableMaintenance;
 import dev.firn.writer.spec.CommitInfo;
 import java.time.Duration;
@@ -361,7 +357,7 @@ public final class TableApplier extends RuleFilteredReceiver
             }
             plan.schemaDiff().staleRows().ifPresent(this::replaceStaleRows);
             if (!numbers.isOutgrown() && failure == null) {
-              compareWithSource(mapping.fieldIds(plan.schemaDiff().doubtfulColumns()));
+              DoubtfulColumns.requireUnchanged(context, plan, writer, snapshot);
             }
           });
       // The commit may take long, and an open snapshot keeps the source from vacuuming.
@@ -493,44 +489,6 @@ public final class TableApplier extends RuleFilteredReceiver
           }
           return writer.newBatch();
         });
-  }
-
-  private void compareWithSource(List<Integer> fieldIds) {
-    if (fieldIds.isEmpty()) {
-      return;
-    }
-    SourceTable table = mapping.source();
-    List<Projection.Output> doubtful =
-        mapping.projection().outputs().stream()
-            .filter(output -> plan.schemaDiff().doubtfulColumns().contains(output.column().id()))
-            .toList();
-    String names = doubtful.stream().map(output -> output.column().name()).collect(joining(", "));
-    LOG.info(
-        "Comparing {} of {} with the source, as DDL may have changed values.",
-        names,
-        plan.target().name());
-    List<Projection.Output> read =
-        mapping.projection().outputs().stream()
-            .filter(
-                output ->
-                    table.key().isEmpty()
-                        || table.key().contains(output.column().id())
-                        || doubtful.contains(output))
-            .toList();
-    RowDigest digest = writer.newDigest(fieldIds);
-    context.read(
-        snapshot.get(),
-        new Projection(table, read),
-        RowCondition.ALL_ROWS,
-        writer::newBatch,
-        batch -> {
-          digest.add(batch);
-          batch.clear();
-          return batch;
-        });
-    if (!writer.matchesDigest(digest)) {
-      throw new TableOutOfSyncException(name(), "DDL has changed values of " + names);
-    }
   }
 
   private void write(Runnable step) {
