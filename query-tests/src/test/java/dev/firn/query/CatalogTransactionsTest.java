@@ -27,6 +27,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BiFunction;
+import org.apache.iceberg.GenericStatisticsFile;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableOperations;
 import org.apache.iceberg.catalog.TableIdentifier;
@@ -162,6 +163,19 @@ class CatalogTransactionsTest {
     site.rest.failBefore(
         request -> request.equals(TRANSACTION) && errors.getAndDecrement() > 0 ? 500 : 0);
     assertThat(commitsOfASync()).containsExactly(TRANSACTION, TRANSACTION);
+
+    // It keeps no statistics, which come with the commit that completes a copy.
+    site.rest.refuseStatistics(501);
+    write();
+    engine(
+            (changes, real) -> {
+              TransactionResult result =
+                  real.send(changes.stream().map(CatalogTransactionsTest::withStatistics).toList());
+              assertRows(rows);
+              return result;
+            })
+        .sync();
+    site.rest.refuseStatistics(0);
 
     // It skips a table that has changed, and says yes.
     write();
@@ -317,6 +331,15 @@ class CatalogTransactionsTest {
     Checkpoint last = CheckpointTable.last(pipeline.lake().open(), pipeline.name()).orElseThrow();
     long current = pipeline.lake().table(table).currentSnapshot().snapshotId();
     return last.tables().stream().anyMatch(entry -> entry.snapshotId().orElse(-1) == current);
+  }
+
+  private static StagedChange withStatistics(StagedChange change) {
+    long head = change.next().currentSnapshot().snapshotId();
+    TableMetadata next =
+        TableMetadata.buildFrom(change.next())
+            .setStatistics(new GenericStatisticsFile(head, "unused.stats", 0, 0, List.of()))
+            .build();
+    return new StagedChange(change.table(), change.operations(), change.base(), next, null);
   }
 
   private static TransactionResult noReply() {

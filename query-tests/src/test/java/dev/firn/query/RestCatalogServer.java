@@ -151,8 +151,7 @@ final class RestCatalogServer implements AutoCloseable {
       String login = header(request, "Authorization");
       fail(login.equals("Bearer " + TOKEN) ? 0 : 401, "refused " + login, errors);
       fail(failBefore.applyAsInt(line), "on cue", errors);
-      if (request.body() instanceof UpdateTableRequest update
-          && update.updates().stream().anyMatch(MetadataUpdate.SetStatistics.class::isInstance)) {
+      if (setsStatistics(request.body())) {
         fail(statisticsRefusal, "Unsupported update: set-statistics", errors);
       }
       if (strict) {
@@ -178,6 +177,13 @@ final class RestCatalogServer implements AutoCloseable {
                 .build());
       }
       return response;
+    }
+
+    private static boolean setsStatistics(Object body) {
+      return body instanceof CommitTransactionRequest transaction
+          ? transaction.tableChanges().stream().anyMatch(Adapter::setsStatistics)
+          : body instanceof UpdateTableRequest update
+              && update.updates().stream().anyMatch(MetadataUpdate.SetStatistics.class::isInstance);
     }
 
     private void checkLimits(HTTPRequest request, String line, Consumer<ErrorResponse> errors) {

@@ -172,22 +172,27 @@ final class RestCatalogs {
     try {
       return send(call);
     } catch (RuntimeException e) {
-      // Not every server keeps statistics, and no commit may fail for those.
-      List<MetadataUpdate> essential =
-          part.stream()
-              .filter(update -> !(update instanceof MetadataUpdate.SetStatistics))
-              .toList();
-      if (!isRejection(e) || essential.size() == part.size()) {
+      if (!mayRefuseStatistics(e, part)) {
         throw e;
       }
-      call.arguments().set(1, new UpdateTableRequest(requirements, essential));
+      call.arguments().set(1, new UpdateTableRequest(requirements, withoutStatistics(part)));
       return send(call);
     }
   }
 
-  /** Whether the server has answered that it does not take a request, which it has not applied. */
-  private static boolean isRejection(RuntimeException failure) {
-    return failure instanceof UnsupportedOperationException || RestTransactions.isRefusal(failure);
+  /**
+   * Whether the server has turned down updates, and may take them without their statistics. Not
+   * every server keeps those, and no commit may fail for them.
+   */
+  static boolean mayRefuseStatistics(RuntimeException failure, List<MetadataUpdate> updates) {
+    return (failure instanceof UnsupportedOperationException || RestTransactions.isRefusal(failure))
+        && withoutStatistics(updates).size() < updates.size();
+  }
+
+  static List<MetadataUpdate> withoutStatistics(List<MetadataUpdate> updates) {
+    return updates.stream()
+        .filter(each -> !(each instanceof MetadataUpdate.SetStatistics))
+        .toList();
   }
 
   private static @Nullable Object send(CallInterceptor.Call call) {

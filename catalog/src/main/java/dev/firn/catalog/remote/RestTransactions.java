@@ -120,7 +120,7 @@ final class RestTransactions implements CatalogTransactions {
 
   private TransactionResult send(List<StagedChange> changes) {
     try {
-      catalog.commitTransaction(changes.stream().map(RestTransactions::toCommit).toList());
+      post(changes.stream().map(RestTransactions::toCommit).toList());
       return TransactionResult.ACCEPTED;
     } catch (CommitFailedException e) {
       return TransactionResult.refused(e);
@@ -133,6 +133,24 @@ final class RestTransactions implements CatalogTransactions {
           ? TransactionResult.refused(translate.apply(e))
           : TransactionResult.unknown(translate.apply(e));
     }
+  }
+
+  private void post(List<TableCommit> commits) {
+    try {
+      catalog.commitTransaction(commits);
+    } catch (RuntimeException e) {
+      if (commits.stream().noneMatch(each -> RestCatalogs.mayRefuseStatistics(e, each.updates()))) {
+        throw e;
+      }
+      catalog.commitTransaction(commits.stream().map(RestTransactions::withoutStatistics).toList());
+    }
+  }
+
+  private static TableCommit withoutStatistics(TableCommit commit) {
+    return new Commit(
+        commit.identifier(),
+        commit.requirements(),
+        RestCatalogs.withoutStatistics(commit.updates()));
   }
 
   /** A conflict is the tables' own affair, and says nothing of the server. */
