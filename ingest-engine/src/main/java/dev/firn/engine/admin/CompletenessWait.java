@@ -1,6 +1,7 @@
 package dev.firn.engine.admin;
 
 import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.toSet;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
@@ -9,6 +10,7 @@ import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.engine.checkpoint.Absence;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.checkpoint.Checkpoint.TableEntry;
+import dev.firn.engine.checkpoint.CheckpointRows;
 import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.engine.checkpoint.SourceClockReading;
 import dev.firn.engine.config.WaitSettings;
@@ -21,10 +23,12 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.apache.iceberg.Table;
 import org.jspecify.annotations.Nullable;
 
@@ -40,6 +44,10 @@ public final class CompletenessWait implements AutoCloseable {
   private @Nullable Lake lake;
   private Optional<CommittedPosition> lastRead = Optional.empty();
   private Optional<Checkpoint> checkpoint = Optional.empty();
+
+  /** Its history tables, by the names of their tables, whose times they have. */
+  private Map<String, TableEntry> histories = Map.of();
+
   private Optional<SourceClockReading> clock = Optional.empty();
 
   /**
@@ -124,7 +132,9 @@ public final class CompletenessWait implements AutoCloseable {
     Optional<CommittedPosition> committed =
         CommittedPosition.read(table.properties(), settings.name());
     if (!committed.equals(lastRead)) {
-      checkpoint = CheckpointTable.read(table, settings.name());
+      Optional<CheckpointRows> rows = CheckpointRows.read(table, settings.name());
+      checkpoint = rows.map(CheckpointRows::checkpoint);
+      histories = rows.map(CheckpointRows::histories).orElse(Map.of());
       clock =
           Optional.ofNullable(table.properties().get(SourceClockReading.PROPERTY))
               .map(SourceClockReading::fromJson);
@@ -137,18 +147,19 @@ public final class CompletenessWait implements AutoCloseable {
     if (last.tables().stream().allMatch(entry -> isBehind(entry, target))) {
       return Optional.empty();
     }
-    List<String> names = last.currentTables().stream().map(TableEntry::table).toList();
-    for (String name : tables) {
-      if (!names.contains(name)) {
+    List<String> unlisted = unlisted(last);
+    for (String name : unlisted) {
+      if (last.tables().stream().noneMatch(entry -> mayGetHistory(entry, name))) {
+        List<String> known = last.currentTables().stream().flatMap(this::names).toList();
         throw new FirnException.BadSettings(
-            last.tables().stream().anyMatch(entry -> entry.table().equals(name))
+            last.tables().stream().flatMap(this::names).anyMatch(name::equals)
                 ? "The source has dropped %s. Leave it out.".formatted(name)
                 : "The pipeline %s has no table %s.%s"
-                    .formatted(settings.name(), name, NameSuggestions.hint(name, names)));
+                    .formatted(settings.name(), name, NameSuggestions.hint(name, known)));
       }
     }
     List<TableEntry> wanted = wanted(last);
-    return wanted.stream().anyMatch(entry -> isBehind(entry, target))
+    return !unlisted.isEmpty() || wanted.stream().anyMatch(entry -> isBehind(entry, target))
         ? Optional.empty()
         : wanted.stream()
             .flatMap(entry -> entry.completeThrough().stream())
@@ -156,9 +167,31 @@ public final class CompletenessWait implements AutoCloseable {
   }
 
   private List<TableEntry> wanted(Checkpoint last) {
+    List<String> unlisted = unlisted(last);
     return last.currentTables().stream()
-        .filter(entry -> tables.isEmpty() || tables.contains(entry.table()))
+        .filter(
+            entry ->
+                tables.isEmpty()
+                    || names(entry).anyMatch(tables::contains)
+                    || unlisted.stream().anyMatch(name -> mayGetHistory(entry, name)))
         .toList();
+  }
+
+  private List<String> unlisted(Checkpoint last) {
+    Set<String> listed = last.currentTables().stream().flatMap(this::names).collect(toSet());
+    return tables.stream().filter(name -> !listed.contains(name)).toList();
+  }
+
+  /** A table's name, and that of its history. */
+  private Stream<String> names(TableEntry entry) {
+    return Stream.concat(Stream.of(entry), Stream.ofNullable(histories.get(entry.table())))
+        .map(TableEntry::table);
+  }
+
+  /** A checkpoint lists a history only after its first comparison with the table. */
+  private static boolean mayGetHistory(TableEntry entry, String name) {
+    return entry.absence().isPresent()
+        && name.equals(entry.table() + "_history");
   }
 
   private String explain(Instant target) {
@@ -181,8 +214,7 @@ public final class CompletenessWait implements AutoCloseable {
     if (behind.size() > MAX_LISTED_TABLES) {
       lines.add(String.format(Locale.ROOT, "  and %,d more.", behind.size() - MAX_LISTED_TABLES));
     }
-    List<String> unlisted = new ArrayList<>(tables);
-    unlisted.removeAll(last.currentTables().stream().map(TableEntry::table).toList());
+    List<String> unlisted = unlisted(last);
     if (!unlisted.isEmpty()) {
       lines.add("  It does not have " + unlisted.stream().sorted().collect(joining(", ")) + ".");
     } else if (behind.isEmpty()) {

@@ -93,6 +93,31 @@ class CompletenessTest extends TwoTablesFixture {
   }
 
   @Test
+  void aHistoryIsWaitedForAlsoBeforeItsTableHasBeenCopied() {
+    pipeline.settings("tables: [{match: db.t}, {match: '*', history: true}]");
+    database.alter("empty", none -> MemoryTable.named("empty"));
+    database.create("late");
+    database.alter("late", table -> table.unavailable(REASON));
+    Instant began = database.clock();
+    pipeline.sync();
+
+    assertThat(lookOnce(began, "db.good_history", "db.empty_history")).isAfterOrEqualTo(began);
+    assertThatThrownBy(() -> lookOnce(began, "db.good", "db.late_history"))
+        .isInstanceOf(FirnException.OutsideFailure.class)
+        .hasMessageContainingAll("db.late is parked", REASON);
+    assertThatThrownBy(() -> lookOnce(began, "db.t_history"))
+        .isInstanceOf(FirnException.BadSettings.class)
+        .hasMessageContaining("has no table db.t_history");
+
+    database.alter("good", table -> table.unavailable(REASON));
+    Instant parked = database.clock();
+    pipeline.sync();
+    assertThatThrownBy(() -> lookOnce(parked, "db.good_history"))
+        .isInstanceOf(FirnException.OutsideFailure.class)
+        .hasMessageContainingAll("db.good is parked", REASON);
+  }
+
+  @Test
   void aClockThatIsSetBackTakesTheTimesBack() {
     database.alter("t", table -> table.unavailable(REASON));
     database.clockSkew = Duration.ofMinutes(-10);
