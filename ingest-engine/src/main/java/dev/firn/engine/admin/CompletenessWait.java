@@ -190,8 +190,7 @@ public final class CompletenessWait implements AutoCloseable {
 
   /** A checkpoint lists a history only after its first comparison with the table. */
   private static boolean mayGetHistory(TableEntry entry, String name) {
-    return entry.absence().isPresent()
-        && name.equals(entry.table() + "_history");
+    return entry.absence().isPresent() && name.equals(entry.table() + "_history");
   }
 
   private String explain(Instant target) {

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import com.mongodb.MongoException;
+import com.mongodb.WriteConcern;
 import com.mongodb.client.ClientSession;
 import com.mongodb.client.MongoClient;
 import com.mongodb.client.MongoCollection;
@@ -16,12 +17,17 @@ import dev.firn.source.Source;
 import dev.firn.source.SourceContext;
 import dev.firn.source.SourceFactories;
 import dev.firn.source.SourceMonitor;
+import dev.firn.source.SourcePosition;
 import dev.firn.source.SourceSettings;
 import dev.firn.source.SourceState;
+import dev.firn.source.ability.SupportsWatermark;
 import dev.firn.source.config.ConfigNode;
 import dev.firn.source.contract.ItemChange;
 import dev.firn.source.contract.SourceContract;
 import dev.firn.source.table.TableName;
+import java.time.Duration;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
 import java.util.List;
 import java.util.Map;
 import org.bson.BsonDocument;
@@ -39,7 +45,7 @@ class MongoSourceContractTest extends SourceContract {
 
   @BeforeAll
   static void start() {
-    server = LocalMongo.builder().smallOplog().start();
+    server = LocalMongo.builder().smallOplog().parameter("enableTestCommands", "1").start();
   }
 
   @Override
@@ -58,7 +64,34 @@ class MongoSourceContractTest extends SourceContract {
         .isNotEqualTo(identity(server.url("another")));
   }
 
+  /** The fail point holds the majority's commit point, as secondaries that lag would. */
+  @Test
+  void aWatermarkMovesAlsoWhileTheMajorityIsBehind() {
+    Document failPoint = new Document("configureFailPoint", "disableSnapshotting");
+    try (Source source = connect(server.url(pipeline()))) {
+      SupportsWatermark watermarks = (SupportsWatermark) source;
+      client.getDatabase("admin").runCommand(failPoint.append("mode", "alwaysOn"));
+      Instant before = watermarks.clock();
+      items.withWriteConcern(WriteConcern.W1).insertOne(new Document("_id", -1));
+      SourcePosition written = source.currentPosition();
+
+      SupportsWatermark.Watermark watermark = watermarks.watermark(Duration.ZERO).orElseThrow();
+
+      assertThat(watermark.time().plusMillis(1))
+          .isBetween(before.truncatedTo(ChronoUnit.SECONDS), watermarks.clock());
+      assertThat(source.isAtOrAfter(watermark.position(), written)).isTrue();
+    } finally {
+      client.getDatabase("admin").runCommand(failPoint.append("mode", "off"));
+    }
+  }
+
   private String identity(String url) {
+    try (Source source = connect(url)) {
+      return source.identity().orElseThrow();
+    }
+  }
+
+  private Source connect(String url) {
     JsonNode keys = new ObjectMapper().valueToTree(Map.of("type", "mongodb", "url", url));
     SourceSettings settings =
         SourceFactories.load().read(ConfigNode.of("firn.yaml", "source", keys), folder());
@@ -73,9 +106,7 @@ class MongoSourceContractTest extends SourceContract {
             1,
             () -> SourceState.EMPTY,
             SourceMonitor.NONE);
-    try (Source source = settings.connect(context)) {
-      return source.identity().orElseThrow();
-    }
+    return settings.connect(context);
   }
 
   @Override

@@ -63,6 +63,11 @@ final class MongoSession implements AutoCloseable {
   /** A primary without a majority must be reported as that, and not as one that does not answer. */
   private static final int CONFIRMATIONS_PER_STALL_LIMIT = 20;
 
+  /**
+   * Under load a majority can be seconds behind, which a stream must not sit out at each commit.
+   */
+  private static final long BRIEF_CONFIRMATION_MILLIS = 100;
+
   private final MongoSettings settings;
   private final MongoClient client;
   private final MongoDatabase database;
@@ -124,13 +129,16 @@ final class MongoSession implements AutoCloseable {
    * Whether a majority still follows the primary, as far as a moment's wait shows. One that is cut
    * off takes a while to notice, and another may meanwhile take writes. The read leaves a no-op in
    * the oplog.
+   *
+   * @param brief whether a stream stands still meanwhile
    */
-  boolean confirmPrimary() {
+  boolean confirmPrimary(boolean brief) {
+    long millis = Timeouts.stall().toMillis() / CONFIRMATIONS_PER_STALL_LIMIT;
     Document read =
         new Document("distinct", "firn_no_such_collection")
             .append("key", "_id")
             .append("readConcern", new Document("level", "linearizable"))
-            .append("maxTimeMS", Timeouts.stall().toMillis() / CONFIRMATIONS_PER_STALL_LIMIT);
+            .append("maxTimeMS", brief ? Math.min(millis, BRIEF_CONFIRMATION_MILLIS) : millis);
     try {
       return !command(read).containsKey("writeConcernError");
     } catch (FirnException e) {

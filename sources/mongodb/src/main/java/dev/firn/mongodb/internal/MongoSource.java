@@ -172,16 +172,15 @@ final class MongoSource
   }
 
   /**
-   * A router may not have heard of the latest writes. But no shard gives a write a cluster time
-   * whose second is behind its own clock, so all earlier seconds are whole.
+   * A router, or a primary that no majority has confirmed, may not have heard of the latest writes.
+   * But no server gives a write a cluster time whose second is behind its own clock, so all earlier
+   * seconds are whole.
    */
   @Override
   public Optional<Watermark> watermark(Duration wait) {
     Instant now = clock();
-    if (!session.isSharded()) {
-      return session.confirmPrimary()
-          ? Optional.of(new Watermark(now, currentPosition()))
-          : Optional.empty();
+    if (!session.isSharded() && session.confirmPrimary(wait.isZero())) {
+      return Optional.of(new Watermark(now, currentPosition()));
     }
     SourcePosition end = currentPosition();
     Instant whole = Instant.ofEpochSecond(ClusterTime.parse(end.text()) >>> 32).minusMillis(1);
