@@ -36,11 +36,17 @@ class PluginLakesTest {
       LakeView lake = pipeline.lake();
       pipeline.sql(TABLES);
       pipeline.sync();
-      String plugin = lake.pluginCatalog(pipeline.name(), Map.of());
+      pipeline.sql("UPDATE t SET id = 2");
+      pipeline.sync();
+      String plugin =
+          lake.pluginCatalog(pipeline.name(), Map.of("firn.changes.allowed-tables", "public.t"));
       lake.table("t").newDelete().deleteFromRowFilter(Expressions.alwaysTrue()).commit();
 
       assertThat(lake.query("SELECT id FROM t")).isEmpty();
-      assertThat(lake.query("SELECT id FROM " + plugin + ".public.t")).containsExactly("1");
+      assertThat(lake.query("SELECT id FROM " + plugin + ".public.t")).containsExactly("2");
+      String changes =
+          "SELECT id, __commit_event FROM TABLE(%s.system.changes('public.t'))".formatted(plugin);
+      assertThat(lake.query(changes)).containsExactlyInAnyOrder("1|read", "1|delete", "2|create");
 
       if (site.rest != null) {
         site.rest.takeRequests();
