@@ -243,9 +243,9 @@ class MySqlSourceTest {
           session,
           (mariaDb
                   ? "CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = %s, MASTER_USER ="
-                        + " 'root'"
+                      + " 'root'"
                   : "CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = %s,"
-                        + " SOURCE_USER = 'root', SOURCE_SSL = 1")
+                      + " SOURCE_USER = 'root', SOURCE_SSL = 1")
               .formatted(primary.port()));
       capture.copy();
       try (Source source = capture.connect()) {

@@ -1,6 +1,5 @@
 package dev.firn.engine.internal.apply;
 
-
 import dev.firn.catalog.transaction.CatalogTransactions;
 import dev.firn.catalog.transaction.StagedChange;
 import dev.firn.catalog.transaction.TransactionResult;
