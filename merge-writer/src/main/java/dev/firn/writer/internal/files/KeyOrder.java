@@ -9,6 +9,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
+import org.apache.arrow.vector.BaseIntVector;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.DataFiles;
@@ -144,6 +145,18 @@ public final class KeyOrder {
     return SortOrderParser.fromJson(schema, json);
   }
 
+  /** Whether these are signed integers in ascending order. */
+  private static boolean ascends(FieldVector vector, int from, int to) {
+    if (!(vector instanceof BaseIntVector numbers) || vector.getNullCount() > 0) {
+      return false;
+    }
+    int row = from + 1;
+    while (row < to && numbers.getValueAsLong(row - 1) <= numbers.getValueAsLong(row)) {
+      row++;
+    }
+    return row == to;
+  }
+
   /** Watches the rows of one file. Keys compare as bytes just as Iceberg compares the values. */
   final class Check {
     private final KeyEncoder encoder = new KeyEncoder(fields);
@@ -157,8 +170,10 @@ public final class KeyOrder {
         return;
       }
       List<FieldVector> key = Arrays.stream(columns).mapToObj(vectors::get).toList();
+      // A single integer, the commonest key, need not be encoded to be compared within the batch.
+      boolean ascends = key.size() == 1 && ascends(key.get(0), from, to);
       keys.clear();
-      for (int row = from; row < to; row++) {
+      for (int row = from; row < (ascends ? from + 1 : to); row++) {
         encoder.encode(key, null, row, keys.bytes());
         keys.endKey();
       }

@@ -1,6 +1,7 @@
 package dev.firn.writer.internal.statistics;
 
-import dev.firn.columnar.arrow.GrowableBytes;
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+
 import dev.firn.columnar.arrow.LargeValues;
 import it.unimi.dsi.fastutil.longs.LongOpenHashSet;
 import java.nio.ByteBuffer;
@@ -11,6 +12,7 @@ import org.apache.arrow.vector.BaseVariableWidthVector;
 import org.apache.arrow.vector.BitVector;
 import org.apache.arrow.vector.DecimalVector;
 import org.apache.arrow.vector.FieldVector;
+import org.apache.arrow.vector.FixedSizeBinaryVector;
 import org.apache.datasketches.memory.Memory;
 import org.apache.datasketches.theta.CompactSketch;
 import org.apache.datasketches.theta.SetOperation;
@@ -31,6 +33,8 @@ import org.jspecify.annotations.Nullable;
  */
 public final class ColumnSketch {
   private static final int WINDOW_BYTES = 16 << 10;
+  private static final int RECENT_HASHES = 128;
+  private static final int BOTH_BOOLEANS = 0b11;
 
   private final @Nullable CompactSketch earlier;
 
@@ -41,6 +45,9 @@ public final class ColumnSketch {
 
   /** The hashes that were passed on since {@link #theta} last fell. */
   private final LongOpenHashSet passed = new LongOpenHashSet(0);
+
+  /** Some of those by their last bits, which is quicker for a column of few values. */
+  private final long[] recent = new long[RECENT_HASHES];
 
   /** Hashes from this one up are not kept. */
   private long theta = Long.MAX_VALUE;
@@ -78,14 +85,13 @@ public final class ColumnSketch {
     if (vector instanceof BaseVariableWidthVector strings) {
       addVariableWidth(strings, rows, hasNulls, window);
     } else if (vector instanceof BitVector flags) {
-      for (int row = 0; row < rows; row++) {
-        if (!hasNulls || !flags.isNull(row)) {
-          window[0] = (byte) flags.get(row);
-          offer(window, 0, 1);
-        }
-      }
+      addBooleans(flags, rows);
+    } else if (vector instanceof DecimalVector decimals) {
+      addDecimals(decimals, rows, hasNulls, window);
+    } else if (vector instanceof FixedSizeBinaryVector binaries) {
+      addFixedBinaries(binaries, rows, hasNulls, window);
     } else {
-      addFixedWidth((BaseFixedWidthVector) vector, rows, hasNulls, window);
+      addNumbers((BaseFixedWidthVector) vector, rows, hasNulls);
     }
   }
 
@@ -98,38 +104,67 @@ public final class ColumnSketch {
     return SetOperation.builder().buildUnion().union(added, earlier);
   }
 
-  /** Arrow has the same bytes as Iceberg for all of these but decimals. */
-  private void addFixedWidth(
-      BaseFixedWidthVector vector, int rows, boolean hasNulls, byte[] window) {
+  private void addBooleans(BitVector vector, int rows) {
+    int seen = 0;
+    for (int row = 0; row < rows && seen != BOTH_BOOLEANS; row++) {
+      if (!vector.isNull(row) && (seen & 1 << vector.get(row)) == 0) {
+        seen |= 1 << vector.get(row);
+        offerWord(vector.get(row), 1);
+      }
+    }
+  }
+
+  /** Arrow has the same four or eight bytes as Iceberg for each of these. */
+  private void addNumbers(BaseFixedWidthVector vector, int rows, boolean hasNulls) {
     int width = vector.getTypeWidth();
-    boolean decimals = vector instanceof DecimalVector;
+    ArrowBuf data = vector.getDataBuffer();
+    for (int row = 0; row < rows; row++) {
+      if (!hasNulls || !vector.isNull(row)) {
+        long at = (long) row * width;
+        offerWord(
+            width == Long.BYTES ? data.getLong(at) : Integer.toUnsignedLong(data.getInt(at)),
+            width);
+      }
+    }
+  }
+
+  /** Iceberg has as few big-endian bytes as hold the unscaled number. */
+  private void addDecimals(DecimalVector vector, int rows, boolean hasNulls, byte[] window) {
+    ArrowBuf data = vector.getDataBuffer();
+    for (int row = 0; row < rows; row++) {
+      if (hasNulls && vector.isNull(row)) {
+        continue;
+      }
+      long at = (long) row * DecimalVector.TYPE_WIDTH;
+      long low = data.getLong(at);
+      long high = data.getLong(at + Long.BYTES);
+      if (high == low >> (Long.SIZE - 1)) {
+        int length = signedBytes(low);
+        offerWord(Long.reverseBytes(low) >>> (Long.SIZE - Byte.SIZE * length), length);
+      } else {
+        ByteBuffer.wrap(window).putLong(high).putLong(low);
+        int length = Long.BYTES + signedBytes(high);
+        offer(window, DecimalVector.TYPE_WIDTH - length, length);
+      }
+    }
+  }
+
+  private static int signedBytes(long number) {
+    return (Long.SIZE - Long.numberOfLeadingZeros(number < 0 ? ~number : number)) / Byte.SIZE + 1;
+  }
+
+  private void addFixedBinaries(
+      FixedSizeBinaryVector vector, int rows, boolean hasNulls, byte[] window) {
+    int width = vector.getTypeWidth();
     for (int first = 0; first < rows; first += WINDOW_BYTES / width) {
       int count = Math.min(WINDOW_BYTES / width, rows - first);
       vector.getDataBuffer().getBytes((long) first * width, window, 0, count * width);
       for (int i = 0; i < count; i++) {
         if (!hasNulls || !vector.isNull(first + i)) {
-          int length = decimals ? serializeDecimal(window, i * width) : width;
-          offer(window, i * width, length);
+          offer(window, i * width, width);
         }
       }
     }
-  }
-
-  /** Replaces 16 little-endian bytes with as few big-endian ones as hold the number. */
-  private static int serializeDecimal(byte[] bytes, int offset) {
-    long low = GrowableBytes.longLe(bytes, offset);
-    long high = GrowableBytes.longLe(bytes, offset + Long.BYTES);
-    long sign = high >> (Long.SIZE - 1);
-    int bits =
-        high == sign
-            ? Long.SIZE - Long.numberOfLeadingZeros(low ^ sign)
-            : 2 * Long.SIZE - Long.numberOfLeadingZeros(high ^ sign);
-    int length = bits / Byte.SIZE + 1;
-    for (int i = 0; i < length; i++) {
-      long word = i < Long.BYTES ? low : high;
-      bytes[offset + length - 1 - i] = (byte) (word >>> (Byte.SIZE * (i % Long.BYTES)));
-    }
-    return length;
   }
 
   private void addVariableWidth(
@@ -163,9 +198,28 @@ public final class ColumnSketch {
 
   private void offer(byte[] bytes, int offset, int length) {
     long hash = Murmur3.hash(bytes, offset, length, ThetaUtil.DEFAULT_UPDATE_SEED) >>> 1;
-    if (hash < theta && passed.add(hash)) {
+    if (hash < theta && hash != recent[(int) hash & (RECENT_HASHES - 1)] && pass(hash)) {
       update(Arrays.copyOfRange(bytes, offset, offset + length));
     }
+  }
+
+  private void offerWord(long word, int length) {
+    long hash = Murmur3.hashWord(word, length, ThetaUtil.DEFAULT_UPDATE_SEED) >>> 1;
+    if (hash < theta && hash != recent[(int) hash & (RECENT_HASHES - 1)] && pass(hash)) {
+      update(word, length);
+    }
+  }
+
+  /** Says whether the library has yet to see a hash. */
+  private boolean pass(long hash) {
+    recent[(int) hash & (RECENT_HASHES - 1)] = hash;
+    return passed.add(hash);
+  }
+
+  private void update(long word, int length) {
+    update(
+        Arrays.copyOf(
+            ByteBuffer.allocate(Long.BYTES).order(LITTLE_ENDIAN).putLong(word).array(), length));
   }
 
   private void update(byte[] value) {

@@ -31,11 +31,16 @@ final class Murmur3 {
     if (rest > 0) {
       h1 ^= mixFirst(word(bytes, at, Math.min(rest, Long.BYTES)));
     }
-    h1 ^= length;
-    h2 ^= length;
-    h1 += h2;
-    h2 += h1;
-    return avalanche(h1) + avalanche(h2);
+    return finish(h1 ^ length, h2 ^ length);
+  }
+
+  /** The same for one to eight bytes, as a little-endian number whose other bytes are zero. */
+  static long hashWord(long word, int length, long seed) {
+    return finish(seed ^ mixFirst(word) ^ length, seed ^ length);
+  }
+
+  private static long finish(long h1, long h2) {
+    return avalanche(h1 + h2) + avalanche(h1 + 2 * h2);
   }
 
   /** From one to eight bytes as a little-endian number. */
