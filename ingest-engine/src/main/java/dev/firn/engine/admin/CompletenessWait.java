@@ -28,6 +28,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Supplier;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.apache.iceberg.Table;
 import org.jspecify.annotations.Nullable;
@@ -188,9 +189,12 @@ public final class CompletenessWait implements AutoCloseable {
         .map(TableEntry::table);
   }
 
-  /** A checkpoint lists a history only after its first comparison with the table. */
+  /**
+   * A checkpoint lists a history only after its first comparison with the table. It gets a number
+   * if its name is taken.
+   */
   private static boolean mayGetHistory(TableEntry entry, String name) {
-    return entry.absence().isPresent() && name.equals(entry.table() + "_history");
+    return entry.absence().isPresent() && name.matches(Pattern.quote(entry.table()) + "_history(_\\d+)?");
   }
 
   private String explain(Instant target) {

@@ -276,7 +276,7 @@ final class BackgroundWork implements AutoCloseable {
     finished.put(target.source(), done);
     if (done.rebuilt()) {
       recordCopied(target);
-      completeness.copyFinished(target.name());
+      completeness.copyFinished(target.name(), done.entry().snapshotId());
       if (needsLog(done)) {
         wholeCopyTimes.remove(target.name());
       } else {

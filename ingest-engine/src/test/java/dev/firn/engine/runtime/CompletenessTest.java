@@ -102,9 +102,11 @@ class CompletenessTest extends TwoTablesFixture {
     pipeline.sync();
 
     assertThat(lookOnce(began, "db.good_history", "db.empty_history")).isAfterOrEqualTo(began);
-    assertThatThrownBy(() -> lookOnce(began, "db.good", "db.late_history"))
-        .isInstanceOf(FirnException.OutsideFailure.class)
-        .hasMessageContainingAll("db.late is parked", REASON);
+    for (String history : List.of("db.late_history", "db.late_history_2")) {
+      assertThatThrownBy(() -> lookOnce(began, "db.good", history))
+          .isInstanceOf(FirnException.OutsideFailure.class)
+          .hasMessageContainingAll("db.late is parked", REASON);
+    }
     assertThatThrownBy(() -> lookOnce(began, "db.t_history"))
         .isInstanceOf(FirnException.BadSettings.class)
         .hasMessageContaining("has no table db.t_history");
@@ -223,6 +225,24 @@ class CompletenessTest extends TwoTablesFixture {
 
     assertThat(timeOf("t")).isEmpty();
     assertThat(pipeline.checkpoint().completeThrough()).isEmpty();
+  }
+
+  @Test
+  void aCopiedTableThatAnotherEngineChangesUnderAServiceLosesItsTime() {
+    database.create("unlogged");
+    pipeline.serve();
+    pipeline.await("it is copied", () -> pipeline.statusInCheckpoint("unlogged") == Status.COPIED);
+    assertThat(timeOf("unlogged")).isPresent();
+    Table table = pipeline.table("unlogged");
+    table.newDelete().deleteFromRowFilter(Expressions.alwaysTrue()).commit();
+
+    // A new table brings a new plan, which loads the others again.
+    database.create("later");
+    pipeline.awaitCheckpointed("later");
+
+    assertThat(pipeline.checkpoint().tables())
+        .anyMatch(entry -> entry.snapshotId().orElse(0) == table.currentSnapshot().snapshotId());
+    assertThat(timeOf("unlogged")).isEmpty();
   }
 
   @Test

@@ -21,6 +21,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.OptionalLong;
 import java.util.Set;
 
 /**
@@ -30,8 +31,8 @@ import java.util.Set;
  * described after it, and the plan has all of those tables. Otherwise a checkpoint could vouch for
  * a time at which the source had a table that it does not list. A live table then has the time of
  * the last watermark that the checkpoint's position has reached, and a table that the log cannot
- * follow that of the last before its copy. Any other keeps its time for as long as it keeps its
- * snapshot. Only the session's thread uses this class.
+ * follow that of the last before its copy, while it has that copy's snapshot. Any other keeps its
+ * time for as long as it keeps its snapshot. Only the session's thread uses this class.
  */
 public final class CompletenessTracker {
   private static final int MAX_WATERMARKS = 1000;
@@ -41,6 +42,8 @@ public final class CompletenessTracker {
   private static final int INTERVALS_PER_IDLE_STEP = 6;
 
   private static final long MINUTE_MILLIS = 60_000;
+
+  private record FinishedCopy(Instant time, OptionalLong snapshotId) {}
 
   private final PipelineContext context;
   private final Source source;
@@ -54,7 +57,7 @@ public final class CompletenessTracker {
   /** For the copies that run, and for the last that has ended. By the names in the lake. */
   private final Map<String, Optional<Instant>> runningCopies = new HashMap<>();
 
-  private final Map<String, Instant> finishedCopies = new HashMap<>();
+  private final Map<String, FinishedCopy> finishedCopies = new HashMap<>();
 
   private Optional<Watermark> unconfirmed = Optional.empty();
   private Optional<SourceClockReading> lastReading;
@@ -150,11 +153,11 @@ public final class CompletenessTracker {
     runningCopies.put(table, timeAt(snapshot));
   }
 
-  public void copyFinished(String table) {
+  public void copyFinished(String table, OptionalLong snapshotId) {
     finishedCopies.remove(table);
     runningCopies
         .getOrDefault(table, Optional.empty())
-        .ifPresent(time -> finishedCopies.put(table, time));
+        .ifPresent(time -> finishedCopies.put(table, new FinishedCopy(time, snapshotId)));
     runningCopies.remove(table);
   }
 
@@ -194,8 +197,11 @@ public final class CompletenessTracker {
     if (entry.status() == TableState.Status.DROPPED || entry.snapshotId().isEmpty()) {
       return Optional.empty();
     }
-    if (entry.status() == TableState.Status.COPIED && finishedCopies.containsKey(entry.table())) {
-      return Optional.ofNullable(finishedCopies.get(entry.table()));
+    FinishedCopy copy = finishedCopies.get(entry.table());
+    if (entry.status() == TableState.Status.COPIED
+        && copy != null
+        && copy.snapshotId().equals(entry.snapshotId())) {
+      return Optional.of(copy.time());
     }
     return Optional.ofNullable(before.get(entry.table()))
         .filter(old -> old.snapshotId().equals(entry.snapshotId()))
@@ -244,7 +250,7 @@ public final class CompletenessTracker {
     unconfirmed = Optional.empty();
     confirmed.replaceAll(old -> new Watermark(capped(old.time()), old.position()));
     runningCopies.replaceAll((table, old) -> old.map(this::capped));
-    finishedCopies.replaceAll((table, old) -> capped(old));
+    finishedCopies.replaceAll((table, old) -> new FinishedCopy(capped(old.time()), old.snapshotId()));
   }
 
   private Instant capped(Instant time) {
