@@ -33,6 +33,7 @@ import java.sql.Statement;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
+import java.util.ArrayList;
 import java.util.EnumMap;
 import java.util.HashMap;
 import java.util.List;
@@ -272,6 +273,36 @@ class MySqlSourceTest {
           assertThat(watermark.time()).isBetween(before.minusMillis(1500), after.minusMillis(500));
           assertThat(watermark.position()).isEqualTo(stream.position());
         }
+      }
+    }
+  }
+
+  /** A session writes the log that a relay of two primaries would send. */
+  @Test
+  @Tag("other-servers")
+  void aReplicaHasNoWatermarkWhileItsLogMixesPrimaries() throws Exception {
+    try (LocalMySql replica = LocalMySql.start(Flavor.MARIADB)) {
+      open(replica);
+      execute(session, "CREATE TABLE t (id int PRIMARY KEY)");
+      execute(
+          session, "CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = " + replica.port());
+      capture.copy();
+      try (Source source = capture.connect();
+          ChangeStream stream =
+              source.openStream(source.logState().orElseThrow().end(), List.of())) {
+        List<Boolean> known = new ArrayList<>();
+        for (int[] commit : new int[][] {{7, 0}, {8, 100}, {7, 10}, {7, 399}, {7, 401}}) {
+          execute(
+              session,
+              "SET server_id = %s, timestamp = %s; INSERT INTO t VALUES (%<s)"
+                  .formatted(commit[0], 1_700_000_000 + commit[1]));
+          SourcePosition end = source.currentPosition();
+          while (!source.isAtOrAfter(stream.position(), end)) {
+            stream.advance(Duration.ofMillis(100));
+          }
+          known.add(((SupportsWatermark) source).watermark(Duration.ZERO).isPresent());
+        }
+        assertThat(known).containsExactly(true, false, false, false, true);
       }
     }
   }

@@ -21,7 +21,6 @@ import java.io.DataInputStream;
 import java.io.IOException;
 import java.time.Duration;
 import java.time.Instant;
-import java.time.temporal.ChronoUnit;
 import java.util.Arrays;
 import java.util.HashSet;
 import java.util.Optional;
@@ -77,6 +76,7 @@ public final class BinlogReader implements AutoCloseable {
   private final BinlogFetcher fetcher;
   private final Long2ObjectOpenHashMap<TableMapEvent> tableMaps = new Long2ObjectOpenHashMap<>();
   private final CRC32 checksum = new CRC32();
+  private final ReplicatedTime replicatedTime = new ReplicatedTime();
   private final long maxRowBytes = RowSizeLimit.maxBytes();
 
   /** The tables that the open transaction has changed. */
@@ -93,7 +93,6 @@ public final class BinlogReader implements AutoCloseable {
   /** When the open transaction was first committed, on whichever server. */
   private long originalMicros;
 
-  private long lastReplicatedMicros;
   private boolean hasSkipped;
   private boolean awaitsCommit;
   private boolean skipping;
@@ -154,11 +153,9 @@ public final class BinlogReader implements AutoCloseable {
     return Optional.ofNullable(lastEnd);
   }
 
-  /** When another server committed the last whole transaction that has come from one. */
+  /** See {@link ReplicatedTime}. */
   public Optional<Instant> lastReplicatedTime() {
-    return lastReplicatedMicros == 0
-        ? Optional.empty()
-        : Optional.of(Instant.EPOCH.plus(lastReplicatedMicros, ChronoUnit.MICROS));
+    return replicatedTime.get();
   }
 
   public boolean isInsideTransaction() {
@@ -458,7 +455,7 @@ public final class BinlogReader implements AutoCloseable {
     lastEnd = fileOffset;
     hasSkipped |= skipping;
     if (!hasSkipped && openTransaction().serverId() != serverId) {
-      lastReplicatedMicros = originalMicros;
+      replicatedTime.add(openTransaction(), originalMicros);
     }
     transactionInProgress = null;
     changedTables.clear();
