@@ -14,8 +14,10 @@ import dev.firn.writer.spec.WriterSettings;
 import java.io.IOException;
 import java.io.InputStream;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.Executor;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.iceberg.HasTableOperations;
@@ -45,6 +47,10 @@ public final class BucketWriter implements AutoCloseable {
   private final WriterSettings settings;
   private final BufferAllocator allocator;
   private final List<Compaction> compactions = new ArrayList<>();
+
+  /** The files whose rewrites have failed. Some may have left the table since. */
+  private final Set<String> failedFiles = new HashSet<>();
+
   private MergeWriter writer;
   private int schemaId;
   private boolean changed;
@@ -169,6 +175,7 @@ public final class BucketWriter implements AutoCloseable {
       try (compaction) {
         any |= writer.maintenance().commit(compaction);
       } catch (Compaction.FailedException e) {
+        failedFiles.addAll(e.files());
         LOG.warn(
             "Could not compact {}, which is as it was: {}.",
             assignment.name(),
@@ -178,10 +185,23 @@ public final class BucketWriter implements AutoCloseable {
     return any;
   }
 
+  /** Failed files get compactions of their own, where they keep no others from their turn. */
   private void startCompactions(CompactionSettings options) {
+    boolean noneOpen = compactions.isEmpty();
+    startCompactionsWithout(failedFiles, options);
+    if (!failedFiles.isEmpty()) {
+      int started = compactions.size();
+      startCompactionsWithout(Set.of(), options);
+      if (noneOpen && compactions.size() == started && started < MAX_COMPACTIONS) {
+        failedFiles.clear();
+      }
+    }
+  }
+
+  private void startCompactionsWithout(Set<String> leftOut, CompactionSettings options) {
     while (compactions.size() < MAX_COMPACTIONS) {
       Compaction compaction =
-          writer.maintenance().nextCompaction(options.policy, Long.MAX_VALUE).orElse(null);
+          writer.maintenance().nextCompaction(options.policy, Long.MAX_VALUE, leftOut).orElse(null);
       if (compaction == null) {
         return;
       }

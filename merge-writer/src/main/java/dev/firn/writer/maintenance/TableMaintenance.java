@@ -90,7 +90,13 @@ public final class TableMaintenance {
    * other compaction gets its files until it is closed.
    */
   public Optional<Compaction> nextCompaction(CompactionPolicy policy, long maxCost) {
-    return compactor.plan(policy, maxCost, Set.of()).compaction();
+    return nextCompaction(policy, maxCost, Set.of());
+  }
+
+  /** The same without some files, such as those of a {@link Compaction.FailedException}. */
+  public Optional<Compaction> nextCompaction(
+      CompactionPolicy policy, long maxCost, Set<String> leftOut) {
+    return compactor.plan(policy, maxCost, leftOut).compaction();
   }
 
   /**

@@ -3,6 +3,7 @@ package dev.firn.writer.distributed;
 import static dev.firn.writer.fixtures.OtherEngine.commits;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.firn.catalog.storage.LocalFileIO;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.columnar.batch.ChangeBatch.Operation;
 import dev.firn.columnar.batch.ChangeOrigin;
@@ -15,12 +16,16 @@ import dev.firn.writer.fixtures.TableFixture;
 import dev.firn.writer.fixtures.TableModel;
 import dev.firn.writer.fixtures.TestChange;
 import dev.firn.writer.internal.files.MergeStats;
+import dev.firn.writer.maintenance.TableMaintenance.CompactionPolicy;
+import dev.firn.writer.maintenance.TableMaintenance.Effort;
 import dev.firn.writer.spec.CommitInfo;
+import dev.firn.writer.spec.TableSpec.Partitioning;
 import dev.firn.writer.spec.TableSpec;
 import dev.firn.writer.spec.TableSpec.MergeRule;
 import dev.firn.writer.spec.WriterSettings;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayDeque;
@@ -37,8 +42,10 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.IntStream;
 import org.apache.iceberg.DataOperations;
+import org.apache.iceberg.FileScanTask;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.transforms.Transforms;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -179,6 +186,48 @@ class DistributedHistoryTest {
     }
     assertThat(writers).hasSizeGreaterThan(1);
     lake.assertHolds(model.rows());
+  }
+
+  @Test
+  void partitionsWithDamagedFilesKeepNoOtherFromBeingCompacted() throws IOException {
+    lake = new TableFixture(folder, TableFixture.NOTES, 3);
+    spec = TableFixture.keyedByFirst(TableFixture.NOTES, new Partitioning(2, Transforms.identity()));
+    lake.commit(spec, rowInEach(0, 6, 0));
+    List<FileScanTask> oldest = OtherEngine.files(lake.table());
+    lake.commit(spec, rowInEach(6, 8, 0));
+    lake.commit(spec, rowInEach(0, 8, 10));
+    for (FileScanTask task : oldest) {
+      Files.write(LocalFileIO.localPath(task.file().location()).orElseThrow(), new byte[100]);
+    }
+    committer = newCommitter();
+    BucketWriter writer =
+        new BucketWriter(
+            lake.counted(),
+            spec,
+            new BucketAssignment.Subtask(0, 1),
+            job,
+            settings("writer", TableFixture.ROOMY),
+            lake.allocator());
+    writers.add(writer);
+    BucketWriter.CompactionSettings pairs =
+        new BucketWriter.CompactionSettings(
+            new CompactionPolicy(Effort.ROUTINE, 2, 20), Runnable::run);
+
+    for (; checkpoint <= 4; checkpoint++) {
+      int fresh = 100 + (int) checkpoint;
+      for (byte[] rows : split(List.of(rowInEach(fresh, fresh + 1, 0))).values()) {
+        writer.apply(new ByteArrayInputStream(rows));
+      }
+      commit(checkpoint, writer.prepare(Optional.of(pairs)));
+    }
+
+    assertThat(OtherEngine.files(lake.table())).hasSize(2 * 6 + 2 + 4);
+  }
+
+  private static TestChange[] rowInEach(int fromPartition, int toPartition, long firstId) {
+    return IntStream.range(fromPartition, toPartition)
+        .mapToObj(partition -> TestChange.insert(firstId + partition, "p" + partition, ""))
+        .toArray(TestChange[]::new);
   }
 
   @AfterEach
@@ -337,12 +386,16 @@ class DistributedHistoryTest {
 
   private void commit() {
     Cut committable = committables.remove();
-    String id = Long.toString(committable.checkpoint);
+    commit(committable.checkpoint, committable.prepared);
+    lake.assertHolds(committable.rows);
+  }
+
+  private void commit(long number, List<String> prepared) {
+    String id = Long.toString(number);
     committer.commit(
         job.id(),
-        committable.prepared,
+        prepared,
         new CommitInfo(CommitInfo.Kind.CHANGES, id, "", Map.of(), Map.of(LANDED, id)));
-    lake.assertHolds(committable.rows);
   }
 
   private void sometimesCompact(int oneIn) {
