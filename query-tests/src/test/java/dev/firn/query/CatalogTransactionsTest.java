@@ -13,7 +13,9 @@ import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.engine.config.PipelineFile;
 import dev.firn.engine.runtime.IngestEngine;
 import dev.firn.feed.TableRows;
+import dev.firn.servers.TcpRelay;
 import java.io.IOException;
+import java.net.URI;
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.SQLException;
@@ -107,10 +109,16 @@ class CatalogTransactionsTest {
 
     // The request is lost, and arrives after the command has ended.
     write();
-    assertThatThrownBy(engine((changes, real) -> noReply())::sync)
-        .isInstanceOf(FirnException.OutsideFailure.class)
-        .hasMessageContaining("did not confirm");
-    assertRows(rows - 1);
+    IngestEngine unheard = engine((changes, real) -> noReply());
+    if (kind == CatalogKind.REST) {
+      unheard.sync();
+      assertCaughtUp();
+    } else {
+      assertThatThrownBy(unheard::sync)
+          .isInstanceOf(FirnException.OutsideFailure.class)
+          .hasMessageContaining("did not confirm");
+      assertRows(rows - 1);
+    }
     deliverLate();
 
     // It is killed with all staged, and then once more just after the transaction.
@@ -223,6 +231,24 @@ class CatalogTransactionsTest {
 
     site.rest.hideTransactions();
     assertThat(commitsOfASync()).hasSize(2).doesNotContain(TRANSACTION);
+  }
+
+  @Test
+  void aRestServerThatCutsOffEveryTransactionGetsTheTablesOneByOne() throws IOException {
+    open(CatalogKind.REST);
+    site.rest.failBefore(request -> request.equals(TRANSACTION) ? 408 : 0);
+    assertThat(commitsOfASync()).hasSize(4).startsWith(TRANSACTION, TRANSACTION);
+
+    try (TcpRelay gateway = new TcpRelay(URI.create(site.rest.uri()).getPort())) {
+      gateway.listen(
+          request -> {
+            if (request.startsWith("POST /v1/transactions/commit")) {
+              throw new IllegalStateException("The relay closes this connection");
+            }
+          });
+      site.with(Map.of("uri", "http://127.0.0.1:" + gateway.port()));
+      assertThat(commitsOfASync()).hasSize(2).doesNotContain(TRANSACTION);
+    }
   }
 
   @Test
@@ -379,6 +405,11 @@ class CatalogTransactionsTest {
     @Override
     public boolean confirmsEveryChange() {
       return real.confirmsEveryChange();
+    }
+
+    @Override
+    public boolean mayDropTransactions() {
+      return real.mayDropTransactions();
     }
 
     @Override

@@ -54,6 +54,7 @@ final class RestCatalogServer implements AutoCloseable {
 
   private volatile boolean strict;
   private volatile int statisticsRefusal;
+  private volatile int sortOrderRefusal;
   private volatile boolean listsTransactions = true;
   private volatile int maxMetadataBytes = Integer.MAX_VALUE;
   private final Queue<String> violations = new ConcurrentLinkedQueue<>();
@@ -99,6 +100,11 @@ final class RestCatalogServer implements AutoCloseable {
   /** From now on rejects every update that sets statistics, with this status. */
   void refuseStatistics(int status) {
     statisticsRefusal = status;
+  }
+
+  /** The same for every update that adds a sort order. */
+  void refuseSortOrders(int status) {
+    sortOrderRefusal = status;
   }
 
   /** The updates that those limits have refused. */
@@ -151,7 +157,10 @@ final class RestCatalogServer implements AutoCloseable {
       String login = header(request, "Authorization");
       fail(login.equals("Bearer " + TOKEN) ? 0 : 401, "refused " + login, errors);
       fail(failBefore.applyAsInt(line), "on cue", errors);
-      if (setsStatistics(request.body())) {
+      if (hasUpdate(request.body(), MetadataUpdate.AddSortOrder.class)) {
+        fail(sortOrderRefusal, "Unsupported update: add-sort-order", errors);
+      }
+      if (hasUpdate(request.body(), MetadataUpdate.SetStatistics.class)) {
         fail(statisticsRefusal, "Unsupported update: set-statistics", errors);
       }
       if (strict) {
@@ -179,11 +188,11 @@ final class RestCatalogServer implements AutoCloseable {
       return response;
     }
 
-    private static boolean setsStatistics(Object body) {
+    private static boolean hasUpdate(Object body, Class<? extends MetadataUpdate> kind) {
       return body instanceof CommitTransactionRequest transaction
-          ? transaction.tableChanges().stream().anyMatch(Adapter::setsStatistics)
+          ? transaction.tableChanges().stream().anyMatch(each -> hasUpdate(each, kind))
           : body instanceof UpdateTableRequest update
-              && update.updates().stream().anyMatch(MetadataUpdate.SetStatistics.class::isInstance);
+              && update.updates().stream().anyMatch(kind::isInstance);
     }
 
     private void checkLimits(HTTPRequest request, String line, Consumer<ErrorResponse> errors) {

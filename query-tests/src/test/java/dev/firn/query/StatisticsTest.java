@@ -122,6 +122,31 @@ class StatisticsTest {
     }
   }
 
+  @Test
+  void aCatalogThatFailsOnStatisticsOrSortOrdersTakesTheRest() throws Exception {
+    try (CatalogKind.Deployment site = CatalogKind.REST.open()) {
+      String create = "CREATE TABLE %s (id int PRIMARY KEY); INSERT INTO %<s VALUES (1);";
+      site.rest.refuseStatistics(500);
+      site.pipeline.sql(create.formatted("a"));
+      site.pipeline.sync();
+      assertThat(site.pipeline.lake().table("a").sortOrder().isSorted()).isTrue();
+
+      site.rest.refuseSortOrders(503);
+      site.pipeline.sql(create.formatted("b"));
+      site.pipeline.sync();
+
+      // The later commits of b ask for its order again, here within a transaction.
+      site.rest.refuseStatistics(0);
+      site.rest.refuseSortOrders(400);
+      site.pipeline.sql(
+          create.formatted("c") + "INSERT INTO a VALUES (2); INSERT INTO b VALUES (2)");
+      site.pipeline.sync();
+      assertThat(site.pipeline.lake().table("c").statisticsFiles()).hasSize(1);
+      assertThat(site.pipeline.lake().query("SELECT * FROM a UNION ALL TABLE b UNION ALL TABLE c"))
+          .containsExactlyInAnyOrder("1", "2", "1", "2", "1");
+    }
+  }
+
   private List<String> statisticsFiles() {
     return pipeline.lake().table("t").statisticsFiles().stream().map(StatisticsFile::path).toList();
   }

@@ -143,7 +143,7 @@ final class RestCatalogs {
           if (base != null
               && call.is("post")
               && call.arguments().get(1) instanceof UpdateTableRequest request) {
-            return commit(call, requirements(base, request.updates()), request.updates());
+            return commit(call, base, request.updates());
           }
           Object result =
               REQUEST_METHODS.contains(call.method().getName()) ? send(call) : call.proceed();
@@ -157,9 +157,8 @@ final class RestCatalogs {
   }
 
   private static @Nullable Object commit(
-      CallInterceptor.Call call,
-      List<UpdateRequirement> requirements,
-      List<MetadataUpdate> updates) {
+      CallInterceptor.Call call, TableMetadata base, List<MetadataUpdate> updates) {
+    List<UpdateRequirement> requirements = requirements(base, updates);
     List<MetadataUpdate> part = COMMIT_PART.get();
     if (part == null) {
       for (MetadataUpdate snapshot : updatesAhead(updates)) {
@@ -168,31 +167,15 @@ final class RestCatalogs {
       }
       part = decidingUpdates(updates);
     }
-    call.arguments().set(1, new UpdateTableRequest(requirements, part));
-    try {
-      return send(call);
-    } catch (RuntimeException e) {
-      if (!mayRefuseStatistics(e, part)) {
-        throw e;
-      }
-      call.arguments().set(1, new UpdateTableRequest(requirements, withoutStatistics(part)));
-      return send(call);
-    }
-  }
-
-  /**
-   * Whether the server has turned down updates, and may take them without their statistics. Not
-   * every server keeps those, and no commit may fail for them.
-   */
-  static boolean mayRefuseStatistics(RuntimeException failure, List<MetadataUpdate> updates) {
-    return (failure instanceof UnsupportedOperationException || RestTransactions.isRefusal(failure))
-        && withoutStatistics(updates).size() < updates.size();
-  }
-
-  static List<MetadataUpdate> withoutStatistics(List<MetadataUpdate> updates) {
-    return updates.stream()
-        .filter(each -> !(each instanceof MetadataUpdate.SetStatistics))
-        .toList();
+    List<MetadataUpdate> wanted = part;
+    return new OptionalUpdates()
+        .add(base, wanted)
+        .send(
+            isSent -> {
+              List<MetadataUpdate> sent = wanted.stream().filter(isSent).toList();
+              call.arguments().set(1, new UpdateTableRequest(requirements, sent));
+              return send(call);
+            });
   }
 
   private static @Nullable Object send(CallInterceptor.Call call) {

@@ -11,6 +11,7 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
+import java.util.function.Predicate;
 import java.util.function.UnaryOperator;
 import org.apache.iceberg.MetadataUpdate;
 import org.apache.iceberg.TableMetadata;
@@ -111,6 +112,11 @@ final class RestTransactions implements CatalogTransactions {
   }
 
   @Override
+  public boolean mayDropTransactions() {
+    return true;
+  }
+
+  @Override
   public synchronized boolean accepts(int tables) {
     return !unsupported
         && (failures < MAX_FAILURES
@@ -120,7 +126,7 @@ final class RestTransactions implements CatalogTransactions {
 
   private TransactionResult send(List<StagedChange> changes) {
     try {
-      post(changes.stream().map(RestTransactions::toCommit).toList());
+      post(changes);
       return TransactionResult.ACCEPTED;
     } catch (CommitFailedException e) {
       return TransactionResult.refused(e);
@@ -135,22 +141,14 @@ final class RestTransactions implements CatalogTransactions {
     }
   }
 
-  private void post(List<TableCommit> commits) {
-    try {
-      catalog.commitTransaction(commits);
-    } catch (RuntimeException e) {
-      if (commits.stream().noneMatch(each -> RestCatalogs.mayRefuseStatistics(e, each.updates()))) {
-        throw e;
-      }
-      catalog.commitTransaction(commits.stream().map(RestTransactions::withoutStatistics).toList());
-    }
-  }
-
-  private static TableCommit withoutStatistics(TableCommit commit) {
-    return new Commit(
-        commit.identifier(),
-        commit.requirements(),
-        RestCatalogs.withoutStatistics(commit.updates()));
+  private void post(List<StagedChange> changes) {
+    OptionalUpdates optional = new OptionalUpdates();
+    changes.forEach(change -> optional.add(change.base(), change.next().changes()));
+    optional.send(
+        isSent -> {
+          catalog.commitTransaction(changes.stream().map(each -> toCommit(each, isSent)).toList());
+          return null;
+        });
   }
 
   /** A conflict is the tables' own affair, and says nothing of the server. */
@@ -165,12 +163,12 @@ final class RestTransactions implements CatalogTransactions {
     }
   }
 
-  private static TableCommit toCommit(StagedChange change) {
+  private static TableCommit toCommit(StagedChange change, Predicate<MetadataUpdate> isSent) {
     List<MetadataUpdate> updates = change.next().changes();
     return new Commit(
         change.table(),
         RestCatalogs.requirements(change.base(), updates),
-        RestCatalogs.decidingUpdates(updates));
+        RestCatalogs.decidingUpdates(updates).stream().filter(isSent).toList());
   }
 
   /**

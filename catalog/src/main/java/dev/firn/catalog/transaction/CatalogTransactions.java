@@ -48,6 +48,14 @@ public interface CatalogTransactions {
     return true;
   }
 
+  /**
+   * Whether the catalog, or a gateway before it, may leave every transaction unanswered and still
+   * take each table's own commit. If not, no answer means an outage.
+   */
+  default boolean mayDropTransactions() {
+    return false;
+  }
+
   /** Whether a transaction of so many tables is worth sending now. */
   default boolean accepts(int tables) {
     return true;

@@ -194,7 +194,8 @@ public final class CompletenessWait implements AutoCloseable {
    * if its name is taken.
    */
   private static boolean mayGetHistory(TableEntry entry, String name) {
-    return entry.absence().isPresent() && name.matches(Pattern.quote(entry.table()) + "_history(_\\d+)?");
+    return entry.absence().isPresent()
+        && name.matches(Pattern.quote(entry.table()) + "_history(_\\d+)?");
   }
 
   private String explain(Instant target) {

@@ -166,6 +166,7 @@ final class CommitRound {
       commitAlone(applier -> applier.lakeTables().stream().anyMatch(result.stalled()::contains));
     } else if (failure != null
         && result.answer() == TransactionResult.Answer.UNKNOWN
+        && !transactions.mayDropTransactions()
         && !TableFailures.concernsOneTable(failure)) {
       throw new FirnException.OutsideFailure(
           "The catalog did not confirm a commit to %d tables: %s. Nothing is lost: the next run finds out whether it landed."

@@ -19,9 +19,9 @@ import dev.firn.writer.internal.files.MergeStats;
 import dev.firn.writer.maintenance.TableMaintenance.CompactionPolicy;
 import dev.firn.writer.maintenance.TableMaintenance.Effort;
 import dev.firn.writer.spec.CommitInfo;
-import dev.firn.writer.spec.TableSpec.Partitioning;
 import dev.firn.writer.spec.TableSpec;
 import dev.firn.writer.spec.TableSpec.MergeRule;
+import dev.firn.writer.spec.TableSpec.Partitioning;
 import dev.firn.writer.spec.WriterSettings;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
@@ -191,7 +191,8 @@ class DistributedHistoryTest {
   @Test
   void partitionsWithDamagedFilesKeepNoOtherFromBeingCompacted() throws IOException {
     lake = new TableFixture(folder, TableFixture.NOTES, 3);
-    spec = TableFixture.keyedByFirst(TableFixture.NOTES, new Partitioning(2, Transforms.identity()));
+    spec =
+        TableFixture.keyedByFirst(TableFixture.NOTES, new Partitioning(2, Transforms.identity()));
     lake.commit(spec, rowInEach(0, 6, 0));
     List<FileScanTask> oldest = OtherEngine.files(lake.table());
     lake.commit(spec, rowInEach(6, 8, 0));

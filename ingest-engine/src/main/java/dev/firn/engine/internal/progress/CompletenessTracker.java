@@ -250,7 +250,8 @@ public final class CompletenessTracker {
     unconfirmed = Optional.empty();
     confirmed.replaceAll(old -> new Watermark(capped(old.time()), old.position()));
     runningCopies.replaceAll((table, old) -> old.map(this::capped));
-    finishedCopies.replaceAll((table, old) -> new FinishedCopy(capped(old.time()), old.snapshotId()));
+    finishedCopies.replaceAll(
+        (table, old) -> new FinishedCopy(capped(old.time()), old.snapshotId()));
   }
 
   private Instant capped(Instant time) {
