@@ -64,6 +64,11 @@ public final class HistoryEntries {
     loaded.remove(table);
   }
 
+  /** Whether a table of the lake is one of these histories. */
+  public synchronized boolean isHistory(String name) {
+    return pairs.values().stream().flatMap(Deque::stream).anyMatch(pair -> pair.name.equals(name));
+  }
+
   public void setLoaded(String table, Table history) {
     loaded.put(table, history);
   }

@@ -34,7 +34,21 @@ public final class TableFailures {
   private static final List<String> FORMAT_PACKAGES =
       List.of("org.apache.avro.", "org.apache.parquet.", "com.fasterxml.jackson.");
 
+  /** A suppressed note with the name of a history, which leaves the failure's type as it is. */
+  private static final class OfHistory extends Exception {
+    private static final long serialVersionUID = 1L;
+
+    OfHistory(String history) {
+      super(history, null, false, false);
+    }
+  }
+
   private TableFailures() {}
+
+  /** Has {@link #explain} give the remedies for a history table, and not those for its table. */
+  public static void markAsOfHistory(RuntimeException failure, String history) {
+    failure.addSuppressed(new OfHistory(history));
+  }
 
   /**
    * Whether a failure of the work on one table leaves the others able to go on, as a damaged file
@@ -95,6 +109,12 @@ public final class TableFailures {
         failure instanceof UncheckedIOException || Failures.isCatalogResponse(failure)
             ? Failures.describe(failure)
             : failure.getClass().getSimpleName() + ", which Firn's log has in full";
+    for (Throwable note : failure.getSuppressed()) {
+      if (note instanceof OfHistory) {
+        return "The history %1$s cannot be kept up to date: %2$s. Mend the rights, restore a damaged file, or turn history off. If a file of that history is lost for good, drop only %1$s, which then begins anew without its earlier versions."
+            .formatted(note.getMessage(), cause);
+      }
+    }
     return "Its table in the lake cannot be read or written: %s. Mend the rights, or restore a damaged file; or else drop that table, and Firn copies it anew."
         .formatted(cause);
   }

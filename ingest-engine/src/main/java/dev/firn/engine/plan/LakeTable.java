@@ -42,10 +42,17 @@ public record LakeTable(TableIdentifier id, TableName source, Table table, Strin
 
   /** The size of the files of its current snapshot. */
   public long sizeInBytes() {
+    return total(SnapshotSummary.TOTAL_FILE_SIZE_PROP);
+  }
+
+  /** The rows in those files, with the deleted ones. */
+  public long storedRowCount() {
+    return total(SnapshotSummary.TOTAL_RECORDS_PROP);
+  }
+
+  private long total(String property) {
     Snapshot current = table.currentSnapshot();
-    return current == null
-        ? 0
-        : PropertyUtil.propertyAsLong(current.summary(), SnapshotSummary.TOTAL_FILE_SIZE_PROP, 0);
+    return current == null ? 0 : PropertyUtil.propertyAsLong(current.summary(), property, 0);
   }
 
   private Optional<CommittedPosition> committed() {

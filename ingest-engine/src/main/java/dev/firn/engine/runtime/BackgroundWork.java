@@ -250,7 +250,13 @@ final class BackgroundWork implements AutoCloseable {
             : Optional.empty();
     if (completion.isPresent()) {
       recordCompletion(target, completion.get(), ended.started());
+      absent.unpark(absent.add(target), completion.get().entry().status());
+      finished.put(target.source(), completion.get());
       return;
+    }
+    if (ended.job().hasReplacedRows()) {
+      // The copy is not made again. The next plan finds what is left to do after it.
+      recordCompletion(target, ended.job().completion().orElseThrow(), ended.started());
     }
     needsPlan = true;
     RuntimeException failure = ended.failure().orElse(null);
@@ -272,8 +278,6 @@ final class BackgroundWork implements AutoCloseable {
     table.reached(done.position(), started);
     table.hold(
         Optional.of(done.position()).filter(unused -> needsLog(done)), done.entry().snapshotId());
-    absent.unpark(table, done.entry().status());
-    finished.put(target.source(), done);
     if (done.rebuilt()) {
       recordCopied(target);
       completeness.copyFinished(target.name(), done.entry().snapshotId());

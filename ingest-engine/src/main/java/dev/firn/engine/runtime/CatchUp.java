@@ -97,7 +97,10 @@ final class CatchUp {
     return limits.size() == 1 ? limits.get(0) : logEnd;
   }
 
-  /** A parked table also reads alone so that another failure costs the others nothing. */
+  /**
+   * A parked table also reads alone so that another failure costs the others nothing, and so does
+   * one with a change that takes long.
+   */
   private boolean isFarBehind(TablePlan.Follow plan) {
     AbsentTable away = session.absent().find(plan.target().source()).orElse(null);
     if (away != null && away.retries().needsSharedStream()) {
@@ -106,6 +109,7 @@ final class CatchUp {
     boolean longAway =
         away != null
             && (away.isParked()
+                || away.retries().hasLongWork()
                 || (away.age().compareTo(maxRewind()) >= 0 && away.retries().gainsOnLog()));
     if (!(context.source() instanceof SupportsReplay)) {
       return longAway;

@@ -24,6 +24,7 @@ import dev.firn.writer.MergeWriter;
 import dev.firn.writer.maintenance.TableMaintenance;
 import dev.firn.writer.table.OutsideChanges;
 import java.time.Duration;
+import java.util.Map;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -44,6 +45,7 @@ final class CyclePlanner {
   private final NumberRewritePlanner numbers;
   private final SourcePosition logStart;
   private final SyncCycle cycle;
+  private Map<String, LakeTable> histories = Map.of();
 
   CyclePlanner(
       SessionState session, ResolvedTables tables, SourcePosition logStart, SyncCycle cycle) {
@@ -58,6 +60,11 @@ final class CyclePlanner {
   }
 
   void planAll() {
+    histories =
+        TableHistories.preload(
+            context,
+            tables.targets().values().stream().filter(this::isLikelyToGoOn).toList(),
+            session.idleTables()::isReused);
     for (SourceTable table : tables.described().values()) {
       LakeTable target = tables.targets().get(table.name());
       if (target != null && !session.background().hasJob(table.name())) {
@@ -77,6 +84,12 @@ final class CyclePlanner {
       }
     }
     session.tasks().complete(session.parked());
+  }
+
+  private boolean isLikelyToGoOn(LakeTable target) {
+    return !session.background().hasJob(target.source())
+        && !session.parkedForGood().containsKey(target.name())
+        && absent.find(target.source()).filter(AbsentTable::isParked).isEmpty();
   }
 
   /**
@@ -158,7 +171,8 @@ final class CyclePlanner {
           .ifPresentOrElse(
               plan -> add(table, plan), () -> park(table, target, obstacle.get(), refusal != null));
     } else if (isCopiedForNow(table, state) && !requested) {
-      add(table, new TablePlan.Idle(target, state));
+      TablePlan idle = new TablePlan.Idle(target, state);
+      prepareHistory(idle).ifPresentOrElse(work -> start(target, work), () -> add(table, idle));
     } else {
       numbers
           .roundingCheck(table, target)
@@ -195,14 +209,16 @@ final class CyclePlanner {
     Optional<LakeWork> work =
         refusal.isPresent()
             ? Optional.empty()
-            : numbers
-                .rewrite(plan)
-                .or(() -> TableHistories.prepare(context, plan, tables.lakeTables()));
+            : numbers.rewrite(plan).or(() -> prepareHistory(plan));
     if (work.isPresent()) {
       start(target, work.get());
     } else {
       add(table, refusal.orElse(plan));
     }
+  }
+
+  private Optional<LakeWork> prepareHistory(TablePlan plan) {
+    return TableHistories.prepare(context, plan, tables.lakeTables(), histories);
   }
 
   /** A log of events may lose changes, without moving its start, while a table is away. */

@@ -90,6 +90,11 @@ final class IdleTables {
     return reusable;
   }
 
+  /** Whether {@link #take} has carried a table over to this cycle. */
+  boolean isReused(LakeTable target) {
+    return taken.containsKey(target.name());
+  }
+
   /** Takes note of a cycle's new appliers, and tells those of reused tables how old these are. */
   void watch(ApplierGroup appliers) {
     for (TableApplier applier : appliers.toList()) {

@@ -53,10 +53,13 @@ final class StreamCheckpoints {
             || source.isAtOrAfter(acknowledged, log.start()));
   }
 
-  /** The checkpoint that {@link #write} will have once the tables' staged commits have landed. */
+  /**
+   * The checkpoint that {@link #write} will have once the tables' staged commits have landed. There
+   * is none if a history has yet to be compared with one of those commits.
+   */
   Optional<Checkpoint> draft(ChangeStream stream, SourcePosition from) {
     SourcePosition position = stream.position();
-    return isPossibleAt(position)
+    return isPossibleAt(position) && !tables.outrunHistories()
         ? Optional.of(
             session.draftCheckpoint(
                 position, withIdle(tables.checkpointEntries()), lastTransaction(stream, from)))

@@ -14,9 +14,11 @@ import dev.firn.engine.plan.LakeTable;
 import dev.firn.source.Source;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.ability.SupportsReplay;
+import dev.firn.source.ability.SupportsSecondReader;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -50,11 +52,30 @@ final class StreamedTables implements AutoCloseable {
     this.source = context.source();
     this.appliers = appliers;
     this.transactions = OpenLake.transactionsOf(context.lake());
+    if (appliers.stream().count() > 1
+        && (!(source instanceof SupportsReplay) || SupportsSecondReader.of(source).isPresent())) {
+      appliers.stream().filter(this::mayLeaveForLongWork).forEach(TableApplier::leaveForLongWork);
+    }
+  }
+
+  /** A table that has left for it, and is here again, has got no reader of its own. */
+  private boolean mayLeaveForLongWork(TableApplier applier) {
+    return !applier.isDeadLetterTable()
+        && session
+            .absent()
+            .find(applier.name())
+            .filter(away -> away.retries().hasLongWork())
+            .isEmpty();
   }
 
   /** Whether a table has left that needs a new plan to go on. */
   boolean hasAnyLeft() {
     return anyLeft;
+  }
+
+  /** Whether {@link TableApplier#outrunsHistory} holds for any of them. */
+  boolean outrunHistories() {
+    return appliers.stream().anyMatch(TableApplier::outrunsHistory);
   }
 
   /** Whether no table is ahead of a position. */
@@ -202,6 +223,10 @@ final class StreamedTables implements AutoCloseable {
       if (failure.isPresent()) {
         LakeTable target = applier.plan().target();
         drop(applier);
+        if (applier.hasReplacedRows()) {
+          session.absent().add(target).reached(applier.position(), Instant.now());
+          session.background().recordCopied(target);
+        }
         session.failures().record(target, failure.get(), Duration.ZERO);
       }
     }

@@ -10,6 +10,7 @@ import dev.firn.engine.context.TableFailures;
 import dev.firn.engine.internal.absence.AbsentTable;
 import dev.firn.engine.internal.absence.AbsentTables;
 import dev.firn.engine.internal.absence.LogHoldPolicy;
+import dev.firn.engine.internal.apply.LongWorkException;
 import dev.firn.engine.internal.job.SnapshotWait;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.source.SnapshotUnavailableException;
@@ -93,7 +94,10 @@ final class TableFailureHandler {
       throw own;
     }
     AbsentTable table = absent.add(target);
-    if (own instanceof TableUnavailableException unavailable) {
+    if (own instanceof LongWorkException) {
+      LOG.info("{} leaves the stream. {}", target.name(), own.getMessage());
+      table.retries().markLongWork();
+    } else if (own instanceof TableUnavailableException unavailable) {
       park(target, unavailable.reason(), took);
     } else if (own instanceof SnapshotUnavailableException) {
       // It has had a snapshot, and lost it.

@@ -20,8 +20,8 @@ import java.util.function.UnaryOperator;
  * transaction, and a position is the number of changes so far. Thread-safe.
  */
 final class MemoryDatabase {
-  /** An insert, or an update of the row with that id. */
-  record Change(String table, long id, String text, boolean isUpdate) {}
+  /** An insert, an update of the row with that id, or a TRUNCATE if it has a time for that. */
+  record Change(String table, long id, String text, boolean isUpdate, Instant truncatedAt) {}
 
   /** Where each stream of the connection with the lock began. */
   final List<Integer> streamStarts = new CopyOnWriteArrayList<>();
@@ -72,7 +72,11 @@ final class MemoryDatabase {
   }
 
   synchronized void put(String table, long id, String text) {
-    log.add(new Change(table, id, text, rows(table, end()).containsKey(id)));
+    log.add(new Change(table, id, text, rows(table, end()).containsKey(id), null));
+  }
+
+  synchronized void truncate(String table, Instant time) {
+    log.add(new Change(table, 0, "", false, time));
   }
 
   List<SourceTable> tables() {
@@ -95,7 +99,14 @@ final class MemoryDatabase {
     SortedMap<Long, String> rows = new TreeMap<>();
     log.subList(0, position).stream()
         .filter(change -> change.table.equals(table))
-        .forEach(change -> rows.put(change.id, change.text));
+        .forEach(
+            change -> {
+              if (change.truncatedAt == null) {
+                rows.put(change.id, change.text);
+              } else {
+                rows.clear();
+              }
+            });
     return rows;
   }
 }

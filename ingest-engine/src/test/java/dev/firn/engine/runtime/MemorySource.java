@@ -2,6 +2,7 @@ package dev.firn.engine.runtime;
 
 import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.engine.runtime.MemoryDatabase.Change;
 import dev.firn.source.ChangeStream;
 import dev.firn.source.Source;
@@ -25,6 +26,7 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
+import org.apache.iceberg.util.DateTimeUtil;
 
 /**
  * A connection to a {@link MemoryDatabase}. Like PostgreSQL, it passes in silence over what has
@@ -253,6 +255,12 @@ final class MemorySource
 
     private void deliver(Change change, TableSubscription table) {
       database.beforeDelivery.accept(change);
+      if (change.truncatedAt() != null) {
+        long micros = DateTimeUtil.microsFromInstant(change.truncatedAt());
+        table.receiver().truncate(new ChangeOrigin(micros, (long) position, null, null));
+        changes++;
+        return;
+      }
       ChangeBatch batch = table.receiver().newBatch();
       setRow(batch, table.projection(), change.id(), change.text());
       batch.endRow(change.isUpdate() ? ChangeBatch.Operation.UPDATE : ChangeBatch.Operation.INSERT);

@@ -116,7 +116,7 @@ public final class HistoryTable {
               (from, to) -> findConversion(from, to, heartbeat));
       try (HistoryWriter writer =
           new HistoryWriter(history, mapping, wanted, settings, allocator, heartbeat)) {
-        writer.compare(table, whole || purges, heartbeat);
+        writer.compare(table, whole || purges);
       }
     }
   }

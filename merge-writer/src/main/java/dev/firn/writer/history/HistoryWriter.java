@@ -63,6 +63,7 @@ public final class HistoryWriter implements AutoCloseable {
   private final List<NestedField> tableColumns;
   private final HistoryColumns columns;
   private final HistoryClock clock;
+  private final Runnable heartbeat;
 
   /** For each column of the history, the table's. The rescued values stand in where it has none. */
   private final int[] sourceColumns;
@@ -79,6 +80,7 @@ public final class HistoryWriter implements AutoCloseable {
       Runnable heartbeat) {
     this.mapping = mapping;
     this.settings = settings;
+    this.heartbeat = heartbeat;
     this.tableColumns = mapping.tableColumns();
     this.writer = MergeWriter.open(history, mapping.spec(properties), settings, allocator);
     WriteLayout layout = writer.pendingCommit().layout();
@@ -96,7 +98,7 @@ public final class HistoryWriter implements AutoCloseable {
     }
     if (mapping.needsRewrite()) {
       writer.expectRescued(mapping.rescuedIds());
-      addStep(writer, (work, locator) -> rewriteAll(work, heartbeat));
+      addStep(writer, (work, locator) -> rewriteAll(work));
     }
   }
 
@@ -156,7 +158,13 @@ public final class HistoryWriter implements AutoCloseable {
                 new LiveRowScan(
                         work.onFiles(HistoryComparison::mayBeCurrent).withKey(key),
                         List.of(HistoryColumns.VALID_TO_ID))
-                    .delete(vectors -> vectors.get(0)::isNull, writer::newBatch, end));
+                    .delete(
+                        vectors -> {
+                          heartbeat.run();
+                          return vectors.get(0)::isNull;
+                        },
+                        writer::newBatch,
+                        end));
   }
 
   /**
@@ -192,11 +200,11 @@ public final class HistoryWriter implements AutoCloseable {
   }
 
   /** After the table's commit, records what that has changed by other means, if anything. */
-  public void catchUp(MergeWriter table, Table lakeTable, Runnable heartbeat) {
+  public void catchUp(MergeWriter table, Table lakeTable) {
     TableMetadata base = table.committer().base();
     if (!state().isEqualTo(base)) {
       TableOperations operations = ((HasTableOperations) lakeTable).operations();
-      compare(InMemoryTableOperations.table(operations, base, lakeTable.name()), false, heartbeat);
+      compare(InMemoryTableOperations.table(operations, base, lakeTable.name()), false);
     }
   }
 
@@ -210,7 +218,7 @@ public final class HistoryWriter implements AutoCloseable {
    *
    * @param whole whether the history may differ in any row, whatever the table has been through
    */
-  void compare(Table table, boolean whole, Runnable heartbeat) {
+  void compare(Table table, boolean whole) {
     TableMetadata base = ((HasTableOperations) table).operations().current();
     HistoryState state = state();
     UnrecordedCommit unrecorded = UnrecordedCommit.of(base);
@@ -317,7 +325,7 @@ public final class HistoryWriter implements AutoCloseable {
     }
   }
 
-  private void rewriteAll(MergeContext work, Runnable heartbeat) {
+  private void rewriteAll(MergeContext work) {
     VersionCopier copier =
         new VersionCopier(
             work,

@@ -142,7 +142,7 @@ class HistoryTableTest {
                 .orElseThrow();
         history.writer().commit(commits.history());
         writer.commit(commits.table());
-        history.catchUp(writer, lake.table.table(), () -> {});
+        history.catchUp(writer, lake.table.table());
       }
 
       assertThat(lake.select("id")).hasSize(22).contains("50 5-~6", "51 5-");

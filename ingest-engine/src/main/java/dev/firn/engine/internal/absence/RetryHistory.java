@@ -22,6 +22,7 @@ public final class RetryHistory {
   private int setbacks;
   private int lakeFailures;
   private boolean needsSharedStream;
+  private boolean hasLongWork;
   private Optional<SourcePosition> repeatedPassLimit = Optional.empty();
 
   /** Whether it rests until a try that is still to be planned. */
@@ -75,6 +76,16 @@ public final class RetryHistory {
     gainsOnLog =
         lastPass.filter(last -> took.compareTo(last.multipliedBy(3).dividedBy(4)) >= 0).isEmpty();
     lastPass = Optional.of(took);
+    hasLongWork = false;
+  }
+
+  /** Records that a change which it has yet to apply would hold back the other tables. */
+  public void markLongWork() {
+    hasLongWork = true;
+  }
+
+  public boolean hasLongWork() {
+    return hasLongWork;
   }
 
   public boolean hasHadPass() {

@@ -170,6 +170,11 @@ public final class ApplierJob implements TableJob {
   }
 
   @Override
+  public boolean hasReplacedRows() {
+    return applier.hasReplacedRows() && applier.position().equals(reached());
+  }
+
+  @Override
   public void cancel() {
     applier.cancel();
     feed.cancel();

@@ -35,6 +35,7 @@ import dev.firn.writer.spec.CommitInfo;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -76,6 +77,8 @@ public final class TableApplier extends RuleFilteredReceiver
   private boolean stateChanged;
   private boolean touched;
   private boolean commitBlocked;
+  private boolean leavesForLongWork;
+  private volatile boolean hasReplacedRows;
   private volatile SourcePosition position;
   private volatile OptionalLong snapshotId;
   private volatile @Nullable ApplierGroup group;
@@ -161,11 +164,27 @@ public final class TableApplier extends RuleFilteredReceiver
   }
 
   public Duration sinceLoaded() {
-    return writer.sinceLoaded();
+    return Collections.max(List.of(writer.sinceLoaded(), history.sinceLoaded()));
   }
 
   public void setSinceLoaded(Duration age) {
     writer.setSinceLoaded(age);
+    history.setSinceLoaded(age);
+  }
+
+  /** From now on, a change that would hold back the other tables is a {@link LongWorkException}. */
+  public void leaveForLongWork() {
+    leavesForLongWork = true;
+  }
+
+  /** Whether it has committed a copy or a replay, even if it has failed after that. */
+  public boolean hasReplacedRows() {
+    return hasReplacedRows;
+  }
+
+  /** Whether its history agrees with its next commit only after a comparison that follows it. */
+  public boolean outrunsHistory() {
+    return !commitBlocked && history.needsComparison();
   }
 
   /** Why it has stopped taking changes. It must then not commit. */
@@ -257,6 +276,8 @@ public final class TableApplier extends RuleFilteredReceiver
   public void truncate(ChangeOrigin origin) {
     if (rule.shared()) {
       fail(new TableOutOfSyncException(name(), "it was truncated"));
+    } else if (takes(RowEventType.TRUNCATE) && leavesForLongWork && history.isSlowToTruncate()) {
+      fail(new LongWorkException("Its history has many versions to end for a TRUNCATE."));
     } else if (takes(RowEventType.TRUNCATE)) {
       write(
           () -> {
@@ -381,11 +402,8 @@ public final class TableApplier extends RuleFilteredReceiver
     write(
         () -> {
           writer.commit(history.commit(writer, commit));
-          history.committed(writer);
+          committed(streamPosition);
         });
-    if (failure == null) {
-      committed(streamPosition);
-    }
   }
 
   /** The first half of a {@link #commit}: see {@link MergeWriter#stageCommit}. */
@@ -417,7 +435,6 @@ public final class TableApplier extends RuleFilteredReceiver
         () -> {
           history.settle(result);
           if (writer.settle(result)) {
-            history.committed(writer);
             committed(streamPosition);
           }
         });
@@ -447,6 +464,9 @@ public final class TableApplier extends RuleFilteredReceiver
     stateChanged = false;
     context.control().activity().committed(lakeName(), uncommitted);
     uncommitted = RowCounts.NONE;
+    hasReplacedRows = plan.replacesRows() && !commitBlocked;
+    // This comes last, as the table keeps its commit if it fails.
+    history.committed(writer);
   }
 
   /** When the source committed the last change that the table has taken. */

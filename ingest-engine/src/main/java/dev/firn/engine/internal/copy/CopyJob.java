@@ -57,6 +57,7 @@ public final class CopyJob implements TableJob {
   private final RangeCopier ranges;
   private volatile OptionalLong snapshotId;
   private volatile boolean needsReread;
+  private volatile boolean hasReplacedRows;
   private volatile @Nullable SourcePosition caughtUpTo;
 
   public CopyJob(PipelineContext context, TablePlan.Copy plan, SharedSnapshot sharedSnapshot) {
@@ -174,6 +175,7 @@ public final class CopyJob implements TableJob {
       ranges.releaseSnapshot();
       ParkTableException.guard(name(), this::commitRows);
       snapshotId = writer.snapshotId();
+      hasReplacedRows = true;
     }
 
     ranges.report();
@@ -195,6 +197,11 @@ public final class CopyJob implements TableJob {
     return ranges.spansSnapshots()
         ? Optional.empty()
         : Optional.of(new Completion(position(), entry, true));
+  }
+
+  @Override
+  public boolean hasReplacedRows() {
+    return hasReplacedRows;
   }
 
   private CycleResult sourceChanged() {

@@ -7,7 +7,6 @@ import dev.firn.catalog.transaction.StagedChange;
 import dev.firn.catalog.transaction.TransactionResult;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.columnar.batch.ChangeOrigin;
-import dev.firn.engine.context.ParkTableException;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.TablePlan;
@@ -15,6 +14,7 @@ import dev.firn.writer.MergeWriter;
 import dev.firn.writer.history.HistoryWriter;
 import dev.firn.writer.maintenance.TableMaintenance;
 import dev.firn.writer.spec.CommitInfo;
+import java.time.Duration;
 import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
@@ -26,6 +26,9 @@ import org.jspecify.annotations.Nullable;
  * rows are being replaced gives it no changes until that is committed, and then the differences.
  */
 public final class AppliedHistory implements AutoCloseable {
+  /** A TRUNCATE of a table with more bytes than this is long work, however few rows it has. */
+  private static final long MAX_QUICK_BYTES = 16L << 20;
+
   private final PipelineContext context;
   private final TablePlan.Follow plan;
   private final LakeTable target;
@@ -56,7 +59,7 @@ public final class AppliedHistory implements AutoCloseable {
   public ChangeBatch apply(ChangeBatch batch) {
     try {
       if (writer != null && complete) {
-        writer.apply(batch);
+        run(() -> requireNonNull(writer).apply(batch));
       }
       return batch;
     } catch (RuntimeException e) {
@@ -67,7 +70,30 @@ public final class AppliedHistory implements AutoCloseable {
 
   public void truncate(ChangeOrigin origin) {
     if (writer != null) {
-      writer.truncate(origin);
+      run(() -> requireNonNull(writer).truncate(origin));
+    }
+  }
+
+  /** Whether a {@link #truncate} has many versions to write again, by the table's last commit. */
+  public boolean isSlowToTruncate() {
+    // Tests set the property.
+    long maxRows = Long.getLong("firn.history.max-quick-rows", 100_000);
+    return writer != null
+        && (target.storedRowCount() > maxRows || target.sizeInBytes() > MAX_QUICK_BYTES);
+  }
+
+  /** Whether it lacks changes that the table has taken, which {@link #committed} will record. */
+  public boolean needsComparison() {
+    return writer == null ? TableHistories.isKept(context, target) : !complete;
+  }
+
+  public Duration sinceLoaded() {
+    return writer == null ? Duration.ZERO : own().sinceLoaded();
+  }
+
+  public void setSinceLoaded(Duration age) {
+    if (writer != null) {
+      own().setSinceLoaded(age);
     }
   }
 
@@ -82,7 +108,7 @@ public final class AppliedHistory implements AutoCloseable {
 
   public void spill() {
     if (writer != null) {
-      own().spill();
+      run(own()::spill);
     }
   }
 
@@ -109,7 +135,8 @@ public final class AppliedHistory implements AutoCloseable {
   public CommitInfo stage(MergeWriter table, CommitInfo commit, CatalogTransactions transactions) {
     CommitInfo ofTable = begin(table, commit);
     if (due) {
-      own().stageCommit(requireNonNull(commits).history(), transactions, id().orElseThrow());
+      CommitInfo ofHistory = requireNonNull(commits).history();
+      run(() -> own().stageCommit(ofHistory, transactions, id().orElseThrow()));
     }
     return ofTable;
   }
@@ -124,7 +151,7 @@ public final class AppliedHistory implements AutoCloseable {
   }
 
   public void settle(TransactionResult result) {
-    due = due && !own().settle(result);
+    run(() -> due = due && !own().settle(result));
   }
 
   /** After the table's commit, records what that has changed by other means. */
@@ -138,7 +165,7 @@ public final class AppliedHistory implements AutoCloseable {
           .filter(unused -> TableHistories.isKept(context, target))
           .ifPresent(this::open);
     } else {
-      writer.catchUp(table, target.table(), TableHistories.heartbeat(context));
+      run(() -> requireNonNull(writer).catchUp(table, target.table()));
     }
     record(table.snapshotId());
   }
@@ -177,9 +204,13 @@ public final class AppliedHistory implements AutoCloseable {
 
   private void commitIfDue() {
     if (due) {
-      own().commit(requireNonNull(commits).history());
+      run(() -> own().commit(requireNonNull(commits).history()));
       due = false;
     }
+  }
+
+  private void run(Runnable step) {
+    TableHistories.run(target, step);
   }
 
   private MergeWriter own() {
@@ -188,8 +219,7 @@ public final class AppliedHistory implements AutoCloseable {
 
   private void open(LakeTable loaded) {
     history = loaded;
-    ParkTableException.guard(
-        target.source(),
+    run(
         () ->
             writer =
                 TableHistories.of(context, target, loaded)

@@ -2,9 +2,11 @@ package dev.firn.engine.internal.history;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
+import dev.firn.catalog.concurrent.Overlap;
 import dev.firn.catalog.table.SnapshotTags;
 import dev.firn.engine.context.ParkTableException;
 import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.context.TableFailures;
 import dev.firn.engine.internal.job.LakeWork;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.LakeTableCreator;
@@ -26,6 +28,9 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CancellationException;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableMetadata;
@@ -76,9 +81,44 @@ public final class TableHistories {
 
   /** Loads a table's history, also one that is no longer kept. */
   public static Optional<LakeTable> load(Lake lake, LakeTable target) {
-    return idOf(target)
-        .flatMap(id -> load(lake, target, id))
-        .filter(history -> belongsTo(history, target));
+    try {
+      return idOf(target)
+          .flatMap(id -> load(lake, target, id))
+          .filter(history -> belongsTo(history, target));
+    } catch (RuntimeException e) {
+      throw blame(target, e);
+    }
+  }
+
+  /**
+   * Gives a plan the kept histories of some tables, by the tables' names. The loads overlap. They
+   * end at a failure, which {@link #prepare} then meets for the table that it concerns.
+   *
+   * @param idle whether nothing has happened to a table since the last plan, whose load will do
+   */
+  public static Map<String, LakeTable> preload(
+      PipelineContext context, List<LakeTable> targets, Predicate<LakeTable> idle) {
+    Map<String, LakeTable> histories = new ConcurrentHashMap<>();
+    List<LakeTable> kept = targets.stream().filter(target -> isKept(context, target)).toList();
+    for (LakeTable target : kept) {
+      planned(context, target)
+          .filter(unused -> idle.test(target))
+          .ifPresent(history -> histories.put(target.name(), history));
+    }
+    AtomicBoolean failed = new AtomicBoolean();
+    Overlap.forEachTable(
+        kept.stream().filter(target -> !histories.containsKey(target.name())).toList(),
+        target -> {
+          try {
+            if (!failed.get()) {
+              load(context.lake(), target).ifPresent(each -> histories.put(target.name(), each));
+            }
+          } catch (RuntimeException e) {
+            LOG.debug("Could not load the history of {} ahead", target.name(), e);
+            failed.set(true);
+          }
+        });
+    return histories;
   }
 
   /** Some tables, each followed by its history if it has one. */
@@ -108,21 +148,28 @@ public final class TableHistories {
   /**
    * Makes a table's history ready for a plan, and returns the work that has to come before the
    * plan, if there is any. A copy or a replay catches the history up when it has committed.
+   *
+   * @param preloaded what {@link #preload} has given
    */
   public static Optional<LakeWork> prepare(
-      PipelineContext context, TablePlan plan, LakeTableResolver lakeTables) {
+      PipelineContext context,
+      TablePlan plan,
+      LakeTableResolver lakeTables,
+      Map<String, LakeTable> preloaded) {
     LakeTable target = plan.target();
     if (!isKept(context, target)) {
       context.histories().remove(target.name());
       return Optional.empty();
     }
-    if (plan instanceof TablePlan.Idle) {
+    // The history of a table that the log cannot follow may have failed after its copy.
+    if (plan instanceof TablePlan.Idle idle && idle.state().status() != TableState.Status.COPIED) {
       return Optional.empty();
     }
     LakeTable history;
     try {
       history =
-          load(context.lake(), target)
+          Optional.ofNullable(preloaded.get(target.name()))
+              .or(() -> load(context.lake(), target))
               .orElseGet(() -> create(context, target, findFormer(plan, lakeTables)));
     } catch (FirnException.BadSettings denied) {
       // The planner would take this for a mistake in the pipeline file, and stop all tables.
@@ -130,9 +177,9 @@ public final class TableHistories {
           target.source(), "Its history table cannot be loaded or created. " + denied.getMessage());
     }
     context.histories().setLoaded(target.name(), history.table());
-    if (!(plan instanceof TablePlan.Follow follow)
-        || follow.replacesRows()
-        || !of(context, target, history).isBehind()) {
+    if (plan instanceof TablePlan.Copy
+        || (plan instanceof TablePlan.Follow follow && follow.replacesRows())
+        || !isBehind(context, target, history)) {
       return Optional.empty();
     }
     if (!target.state().hasContent()) {
@@ -154,8 +201,8 @@ public final class TableHistories {
     }
     LakeTable history = load(context.lake(), target).orElse(null);
     if (history != null) {
-      ParkTableException.guard(
-          target.source(),
+      run(
+          target,
           () -> {
             if (history.snapshotId().isEmpty()) {
               inherit(context, target, history);
@@ -177,6 +224,28 @@ public final class TableHistories {
           .histories()
           .put(target.name(), target.snapshotId(), history.name(), history.snapshotId(), true);
     }
+  }
+
+  /** Runs a step on a table's history, so that a failure names both. */
+  static void run(LakeTable target, Runnable step) {
+    try {
+      ParkTableException.guard(target.source(), step);
+    } catch (RuntimeException e) {
+      throw blame(target, e);
+    }
+  }
+
+  private static boolean isBehind(PipelineContext context, LakeTable target, LakeTable history) {
+    try {
+      return of(context, target, history).isBehind();
+    } catch (RuntimeException e) {
+      throw blame(target, e);
+    }
+  }
+
+  private static RuntimeException blame(LakeTable target, RuntimeException failure) {
+    idOf(target).ifPresent(id -> TableFailures.markAsOfHistory(failure, id.toString()));
+    return failure;
   }
 
   static HistoryTable of(PipelineContext context, LakeTable target, LakeTable history) {

@@ -58,6 +58,14 @@ public interface TableJob extends AutoCloseable {
   /** After a commit. Empty if the table needs a new plan before it has a position. */
   Optional<Completion> completion();
 
+  /**
+   * Whether it has committed a copy or a replay. It then has a {@link #completion} even if what
+   * follows that commit has failed, as the work on the table's history may.
+   */
+  default boolean hasReplacedRows() {
+    return false;
+  }
+
   /** Makes the work and the commit end soon. It is called only when the session ends. */
   void cancel();
 

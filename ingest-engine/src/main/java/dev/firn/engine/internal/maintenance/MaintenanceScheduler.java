@@ -382,6 +382,9 @@ public final class MaintenanceScheduler implements AutoCloseable {
 
   /** Leaves a table alone from now on, or throws if the failure is not that table's alone. */
   private synchronized void recordWriterFailure(String table, RuntimeException failure) {
+    if (context.histories().isHistory(table)) {
+      TableFailures.markAsOfHistory(failure, table);
+    }
     Consumer<RuntimeException> handler = writerFailures.get(table);
     if (handler != null) {
       handler.accept(failure);
