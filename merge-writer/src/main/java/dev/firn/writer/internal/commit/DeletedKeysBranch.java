@@ -111,7 +111,7 @@ public final class DeletedKeysBranch {
     // Iceberg makes a snapshot without a parent only for a table that has no current one.
     TableMetadata empty = TableMetadata.buildFrom(known).removeRef(SnapshotRef.MAIN_BRANCH).build();
     InMemoryTableOperations draft = new InMemoryTableOperations(operations, empty);
-    AppendFiles append = TableCommitter.label(draft.table(NAME).newFastAppend(), pipeline, commit);
+    AppendFiles append = CommitBuilder.label(draft.table(NAME).newFastAppend(), pipeline, commit);
     files.forEach(file -> append.appendFile(withNullPartition(file, known.spec())));
     append.set(CONTENT, content(layout)).set(UNTIL, Long.toString(untilMillis)).commit();
     Snapshot snapshot = draft.current().currentSnapshot();

@@ -139,7 +139,7 @@ public final class StagingBranch {
 
   private <T extends SnapshotUpdate<T>> T label(T update, CommitInfo commit) {
     commit.summary().forEach(update::set);
-    return TableCommitter.label(update, pipeline, commit)
+    return CommitBuilder.label(update, pipeline, commit)
         .set("firn.staged-on", branch)
         .toBranch(branch);
   }

@@ -6,17 +6,14 @@ import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.catalog.table.TableFence;
 import dev.firn.writer.internal.commit.CommitRetryLoop.UnknownOutcomeException;
 import dev.firn.writer.internal.files.MergeContext;
-import dev.firn.writer.internal.files.OverlappingExecutor;
 import dev.firn.writer.internal.files.TableFiles;
 import dev.firn.writer.internal.files.UncommittedFiles;
-import dev.firn.writer.internal.files.UuidBounds;
 import dev.firn.writer.internal.files.WriteLayout;
 import dev.firn.writer.spec.CommitInfo;
 import dev.firn.writer.spec.TableRedefinedException;
 import dev.firn.writer.table.OutsideChanges;
 import java.time.Duration;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
@@ -24,14 +21,10 @@ import java.util.Set;
 import java.util.function.Predicate;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
-import org.apache.iceberg.AppendFiles;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.DeleteFile;
 import org.apache.iceberg.ManifestFile;
-import org.apache.iceberg.RewriteFiles;
-import org.apache.iceberg.RowDelta;
 import org.apache.iceberg.Snapshot;
-import org.apache.iceberg.SnapshotUpdate;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableOperations;
 import org.apache.iceberg.exceptions.CommitFailedException;
@@ -64,7 +57,8 @@ import org.slf4j.LoggerFactory;
  * because an HTTP client's retry is refused by its own first attempt, on which the other instance
  * may have built.
  *
- * <p>A {@link StagedCommit} leaves the swap to a transaction of several tables.
+ * <p>{@link CommitBuilder} builds the version. A {@link StagedCommit} leaves the swap to a
+ * transaction of several tables.
  */
 public final class TableCommitter {
   private static final Logger LOG = LoggerFactory.getLogger(TableCommitter.class);
@@ -153,59 +147,18 @@ public final class TableCommitter {
   /** Writes the manifests of such a commit, and tells the catalog nothing. */
   MetadataSwap build(
       TableMetadata start, MergeContext work, Map<String, DeleteFile> deletes, CommitInfo commit) {
-    InMemoryTableOperations draft = newDraft(start, !deletes.isEmpty());
-    UnaryOperator<DataFile> ordered = file -> work.layout().keyOrder().withIdIn(start, file);
-    if (work.files().removesAny()) {
-      RowDelta delta = draft.table(name).newRowDelta();
-      if (base.currentSnapshot() != null) {
-        delta.validateFromSnapshot(currentSnapshotId(base));
-      }
-      work.files()
-          .forEachChange(
-              deletes,
-              delta::removeRows,
-              delta::removeDeletes,
-              file -> delta.addRows(ordered.apply(file)),
-              delta::addDeletes);
-      commit.summary().forEach(delta::set);
-      label(delta, pipeline, commit).commit();
-    } else {
-      // An empty row delta would be an overwrite, at which Spark's streaming read ends.
-      AppendFiles append = draft.table(name).newAppend();
-      work.files().added().stream().map(ordered).forEach(append::appendFile);
-      commit.summary().forEach(append::set);
-      label(append, pipeline, commit).commit();
-    }
-
-    CommittedPosition committed = positionOf(draft, commit);
-    TableMetadata.Builder builder =
-        TableMetadata.buildFrom(TableFence.withoutBranch(stage.remove(draft.current())))
-            .setProperties(HistoryLink.toProperties(base, start.schema(), work.files(), commit))
-            .setProperties(commit.properties());
-    TableMetadata next = amendment.apply(withPosition(builder, committed, work.files(), deletes));
+    CommitBuilder.Version version = builder().ofChanges(start, work, deletes, commit);
+    TableMetadata next = amendment.apply(version.table());
     Set<String> kept = work.files().locationsInUse(Map.of());
-    return droppingStage(next, kept, table -> hasPosition(table, committed));
+    return droppingStage(next, kept, table -> hasPosition(table, version.position()));
   }
 
   /** Tries to commit files that hold the same rows as those they replace. The position stays. */
   boolean commitRewrite(
       MergeContext work, Map<String, DeleteFile> deletes, Map<String, String> summary)
       throws UnknownOutcomeException {
-    InMemoryTableOperations draft = newDraft(base, !deletes.isEmpty());
-    RewriteFiles rewrite =
-        draft.table(name).newRewrite().validateFromSnapshot(currentSnapshotId(base));
-    work.files()
-        .forEachChange(
-            deletes,
-            rewrite::deleteFile,
-            rewrite::deleteFile,
-            file -> rewrite.addFile(work.layout().keyOrder().withIdIn(base, file)),
-            rewrite::addFile);
-    summary.forEach(rewrite::set);
-    CommittedPosition committed = positionOf(draft, commitAtSamePosition(rewrite));
-    return compareAndSwap(
-        withPosition(TableMetadata.buildFrom(draft.current()), committed, work.files(), deletes),
-        table -> hasPosition(table, committed));
+    CommitBuilder.Version version = builder().ofRewrite(work, deletes, summary);
+    return compareAndSwap(version.table(), table -> hasPosition(table, version.position()));
   }
 
   /** Whether the table has deletion vectors and no {@link ExpiryGuard}. Makes no request. */
@@ -215,9 +168,7 @@ public final class TableCommitter {
 
   /** Tries to give it that. A table that takes changes gets it with its next commit anyway. */
   public boolean addExpiryGuard() throws UnknownOutcomeException {
-    InMemoryTableOperations draft = newDraft(base, false);
-    commitAtSamePosition(draft.table(name).newFastAppend());
-    return compareAndSwap(draft.current(), table -> !ExpiryGuard.isDue(table, false));
+    return compareAndSwap(builder().ofExpiryGuard(), table -> !ExpiryGuard.isDue(table, false));
   }
 
   /** Whether the table has this pipeline's rows, and no copy is about to replace them. */
@@ -295,15 +246,6 @@ public final class TableCommitter {
     return TableFiles.onBranch(base, stage.name(), operations.io());
   }
 
-  static <T extends SnapshotUpdate<T>> T label(T update, String pipeline, CommitInfo commit) {
-    return update
-        .scanManifestsWith(new OverlappingExecutor())
-        .writeManifestsWith(new OverlappingExecutor(), 1)
-        .set(CommittedPosition.PIPELINE, pipeline)
-        .set(CommittedPosition.POSITION, commit.position())
-        .set(CommittedPosition.KIND, commit.kind().name().toLowerCase(Locale.ROOT));
-  }
-
   private MetadataSwap droppingStage(
       TableMetadata next, Set<String> keptFiles, Predicate<TableMetadata> showsCommit) {
     List<Snapshot> staging = stage.snapshots(base);
@@ -379,38 +321,8 @@ public final class TableCommitter {
     return operations;
   }
 
-  private InMemoryTableOperations newDraft(TableMetadata start, boolean addsDeletes) {
-    return new InMemoryTableOperations(
-        operations,
-        ExpiryGuard.isDue(base, addsDeletes)
-            ? ExpiryGuard.addTo(start, base.currentSchemaId(), operations)
-            : start);
-  }
-
-  private <T extends SnapshotUpdate<T>> CommitInfo commitAtSamePosition(T update) {
-    CommittedPosition last = committedPosition().orElseThrow();
-    CommitInfo same = new CommitInfo(CommitInfo.Kind.CHANGES, last.position(), last.state());
-    label(update, pipeline, same).set(CommittedPosition.KIND, "compact").commit();
-    return same;
-  }
-
-  /** Adds the properties that every commit of files has. */
-  private TableMetadata withPosition(
-      TableMetadata.Builder next,
-      CommittedPosition position,
-      TableFiles files,
-      Map<String, DeleteFile> deletes) {
-    return next.setProperties(
-            OutsideChanges.toProperties(position.sequenceNumber(), files, deletes))
-        .setProperties(UuidBounds.toProperties(base, files))
-        .setProperties(position.toProperties(pipeline))
-        .build();
-  }
-
-  private static CommittedPosition positionOf(InMemoryTableOperations draft, CommitInfo commit) {
-    Snapshot snapshot = draft.current().currentSnapshot();
-    return new CommittedPosition(
-        commit.position(), snapshot.snapshotId(), snapshot.sequenceNumber(), commit.state());
+  private CommitBuilder builder() {
+    return new CommitBuilder(operations, base, name, pipeline);
   }
 
   private boolean hasPosition(TableMetadata table, CommittedPosition committed) {
