@@ -170,6 +170,8 @@ public final class LocalTrino implements AutoCloseable {
 
   @Override
   public void close() {
+    // The process with which Firn's plugin reads SQLite would outlive a killed Trino for a moment.
+    workspace.killChildren();
     workspace.close();
   }
 

@@ -9,6 +9,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -111,6 +112,16 @@ public final class ServerFolder implements AutoCloseable {
     OutputStream pipe = watchdog.getOutputStream();
     pipe.write((line + "\n").getBytes(US_ASCII));
     pipe.flush();
+  }
+
+  /** Kills the processes that the server has started, and waits until it has reaped them. */
+  public void killChildren() {
+    List<ProcessHandle> children;
+    synchronized (this) {
+      children = server == null ? List.of() : server.children().toList();
+    }
+    children.forEach(ProcessHandle::destroyForcibly);
+    children.forEach(child -> child.onExit().completeOnTimeout(child, 10, TimeUnit.SECONDS).join());
   }
 
   @Override
