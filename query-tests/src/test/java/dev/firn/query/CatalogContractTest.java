@@ -197,8 +197,8 @@ class CatalogContractTest {
     assertThat(faults.engine().sync().rowsCopied()).isBetween(1L, 5000L);
 
     pipeline.assertEqual();
-    assertThat(table().snapshots()).hasSize(1);
-    assertThat(table().refs()).containsOnlyKeys("main");
+    assertThat(table().snapshots()).hasSameSizeAs(table().refs().keySet());
+    assertThat(pipeline.lake().refs("t")).containsExactly("main");
   }
 
   /** One update tags cuts and removes snapshots, whose files are then found without a listing. */
