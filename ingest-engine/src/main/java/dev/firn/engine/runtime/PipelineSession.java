@@ -113,11 +113,7 @@ final class PipelineSession implements AutoCloseable {
       List<LakeTable> tables =
           planned.values().stream()
               .filter(table -> !parked.containsKey(table.name()))
-              .filter(this::refreshAfterJob)
-              .flatMap(
-                  table ->
-                      Stream.concat(
-                          Stream.of(table), TableHistories.planned(context, table).stream()))
+              .flatMap(this::loadForMaintenance)
               .toList();
 
       MaintenanceScheduler.runToCompletion(
@@ -139,17 +135,18 @@ final class PipelineSession implements AutoCloseable {
     }
   }
 
-  /** Returns false for a table that cannot be loaded again, and so is not maintained this time. */
-  private boolean refreshAfterJob(LakeTable table) {
+  /** A table and its history. One that cannot be loaded again is not maintained this time. */
+  private Stream<LakeTable> loadForMaintenance(LakeTable table) {
     try {
       if (loadedDuringJob.contains(table.source())) {
         table.table().refresh();
       }
-      return true;
+      // This too loads the table, if it has not been read since its last commit.
+      return Stream.concat(Stream.of(table), TableHistories.planned(context, table).stream());
     } catch (RuntimeException e) {
       state.failures().requireAlone(table.name(), e);
       LOG.warn("{} was not maintained. {}", table.name(), TableFailures.explain(e));
-      return false;
+      return Stream.empty();
     }
   }
 

@@ -28,6 +28,11 @@ final class HistoryCheck {
     return name.endsWith(SUFFIX);
   }
 
+  /** The table that a history belongs to. Any other name stays as it is. */
+  static String tableOf(String name) {
+    return isHistory(name) ? name.substring(0, name.length() - SUFFIX.length()) : name;
+  }
+
   void copied(String table, int position) {
     copies.put(table, position);
   }
@@ -36,7 +41,7 @@ final class HistoryCheck {
    * @param mayLackStates whether the table can have committed without its history
    */
   void listed(String history, List<List<Object>> versions, int position, boolean mayLackStates) {
-    String table = history.substring(0, history.length() - SUFFIX.length());
+    String table = tableOf(history);
     check.requireRows(table, asOf(versions, Long.MAX_VALUE - 1), position, "In its history");
     for (int past = copies.get(table) + 1; past <= position && !mayLackStates; past++) {
       tally.add(VERSIONS);

@@ -5,6 +5,7 @@ import dev.firn.engine.config.LakeSettings;
 import dev.firn.engine.plan.TableState;
 import dev.firn.engine.simulation.ModelDatabase.Row;
 import dev.firn.source.support.JsonTrees;
+import dev.firn.writer.internal.commit.HistoryLink;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.HashMap;
@@ -47,6 +48,12 @@ final class ModelCheck {
   /** The tables that hold changes which the source has lost, until they are copied again. */
   private final Set<String> outdated = new HashSet<>();
 
+  /** The tables that have a cause to leave the stream for long work, until they next move on. */
+  private final Set<String> dueForLongWork = new HashSet<>();
+
+  /** The last commit of changes that each table, and each history, has had. */
+  private final Map<String, String> commitIds = new HashMap<>();
+
   private Set<String> checkpointed = Set.of();
 
   /** For each table of the last checkpoint, the position that its time vouches for. */
@@ -88,6 +95,11 @@ final class ModelCheck {
 
   synchronized void allowCopy(String table) {
     allowedCopies.merge(table, 1, Integer::sum);
+  }
+
+  /** Lets a table stay behind the others, while it or its history is scanned or compared. */
+  synchronized void allowLongWork(String tableOrHistory) {
+    dueForLongWork.add(HistoryCheck.tableOf(tableOrHistory));
   }
 
   /** From now on the work of two instances may overlap. */
@@ -148,17 +160,32 @@ final class ModelCheck {
     boolean promised = catalogKind.isAtomic() && areAllStreamedFromCheckpoint();
     int before = checkpoint;
     swaps.forEach(swap -> committed(swap, io));
+    noteHistoriesApart(swaps);
     int reached =
         tableNames().stream().mapToInt(name -> positions.getOrDefault(name, 0)).max().orElse(0);
     if (promised && reached > before) {
       tally.add(JOINT_COMMITS);
-      tableNames()
+      tableNames().stream()
+          .filter(name -> !dueForLongWork.contains(name))
           .forEach(
               name -> requireRows(name, heads.get(name), reached, "Beside another table's commit"));
       require(
           catalogKind != FaultyTransactions.Kind.DATABASE || checkpoint == reached,
           "Tables went to %d without their checkpoint".formatted(reached));
     }
+  }
+
+  /** An overtaken instance may take back a history's commit, which its own table does not show. */
+  private void noteHistoriesApart(List<MemoryLake.Swap> swaps) {
+    swaps.forEach(
+        swap ->
+            commitIds.put(
+                swap.table().toString(), swap.metadata().property(HistoryLink.COMMIT_ID, "")));
+    swaps.stream()
+        .map(swap -> swap.table().toString())
+        .filter(name -> overlapping && HistoryCheck.isHistory(name))
+        .filter(name -> !commitIds.get(name).equals(commitIds.get(HistoryCheck.tableOf(name))))
+        .forEach(this::allowLongWork);
   }
 
   /** Whether no table is ahead of the checkpoint, and none has a reason to leave the stream. */
@@ -248,6 +275,9 @@ final class ModelCheck {
         position >= before || wasOutdated,
         "%s moved back from %d to %d".formatted(name, before, position));
     positions.put(name, position);
+    if (position > before) {
+      dueForLongWork.remove(name);
+    }
     require(
         head.summary()
             .getOrDefault(CommittedPosition.POSITION, bookmark.position())

@@ -9,6 +9,7 @@ import dev.firn.engine.runtime.IngestEngine;
 import dev.firn.engine.runtime.SessionOutcome;
 import dev.firn.engine.simulation.SimulatedProcess.FaultSchedule;
 import dev.firn.feed.TableRows;
+import dev.firn.writer.table.OutsideChanges;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -62,6 +63,7 @@ final class SimulatedHistory {
   private final Queue<String> story = new ConcurrentLinkedQueue<>();
   private final AtomicInteger rivals = new AtomicInteger();
   private boolean scripted;
+  private boolean keepsHistories;
   private FaultSchedule scriptedRival;
   private volatile boolean mayHaveGap;
   private volatile boolean gapReported;
@@ -101,6 +103,7 @@ final class SimulatedHistory {
   }
 
   void play() {
+    keepsHistories = seed % 7 < Integer.getInteger("firn.simulation.histories-of-7", 1);
     endAfter(
         () -> {
           for (int left = random.nextInt(2, 5); left > 0 && check.breach().isEmpty(); left--) {
@@ -162,6 +165,25 @@ final class SimulatedHistory {
           check.failedOver(database.failOver(database.end(), 0));
           database.work(2);
         });
+  }
+
+  SimulatedHistory withHistoryTables() {
+    keepsHistories = true;
+    return this;
+  }
+
+  /** From now on the catalog fails for this table alone. */
+  void breakInLake(String name) {
+    database.tables().stream()
+        .filter(table -> table.identity().equals(name))
+        .forEach(
+            table ->
+                story.add(
+                    database.trouble().begin(table.name(), TableTrouble.Place.WHOLE_LAKE_TABLE)));
+  }
+
+  boolean hasHadTrouble(String table) {
+    return database.trouble().hasEverFailed(table);
   }
 
   MemoryLake lake() {
@@ -422,6 +444,9 @@ final class SimulatedHistory {
         }
         if (work != 1) {
           OtherEngine.expire(table);
+          if (OutsideChanges.needsScan(table, ModelCheck.PIPELINE)) {
+            check.allowLongWork(name.toString());
+          }
         }
       }
     }
@@ -430,10 +455,7 @@ final class SimulatedHistory {
   private PipelineSettings settings(String machine) {
     try {
       Path file = Files.createDirectories(folder.resolve(machine)).resolve("firn.yaml");
-      String rules =
-          !scripted && seed % 7 < Integer.getInteger("firn.simulation.histories-of-7", 1)
-              ? "tables: [{match: '*', history: true}]"
-              : "";
+      String rules = keepsHistories ? "tables: [{match: '*', history: true}]" : "";
       return PipelineFile.load(Files.writeString(file, pipelineFile + rules), Map.of());
     } catch (IOException e) {
       throw new UncheckedIOException(e);

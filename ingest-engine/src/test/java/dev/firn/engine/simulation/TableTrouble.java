@@ -32,10 +32,15 @@ final class TableTrouble {
    *     one
    */
   synchronized String begin(TableName name, boolean inLakeToo, SplittableRandom random) {
-    table = name;
-    place =
+    return begin(
+        name,
         Place.values()[
-            random.nextInt(inLakeToo ? Place.values().length : Place.LAKE_COMMITS.ordinal())];
+            random.nextInt(inLakeToo ? Place.values().length : Place.LAKE_COMMITS.ordinal())]);
+  }
+
+  synchronized String begin(TableName name, Place where) {
+    table = name;
+    place = where;
     recent.add(name.toString());
     ever.add(name.toString());
     return "%s fails in %s".formatted(name, place);

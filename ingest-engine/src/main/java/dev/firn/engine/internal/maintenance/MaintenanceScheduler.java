@@ -295,8 +295,7 @@ public final class MaintenanceScheduler implements AutoCloseable {
         () -> !spent.getAsBoolean() || (!hasProgressed && running.jobs().isEmpty());
     boolean cutShort = false;
     try (running) {
-      startCompactions(mayStart);
-      while (!running.jobs().isEmpty() && !context.isCancelled()) {
+      while (startAndKeepJobs(mayStart) && !context.isCancelled()) {
         if (spent.getAsBoolean()) {
           cutShort = true;
           running.jobs().forEach(job -> job.work().finishEarly());
@@ -304,7 +303,6 @@ public final class MaintenanceScheduler implements AutoCloseable {
         context.control().awaitSignal(running.workSignal(), POLL_TIMEOUT);
         running.workSignal().drainPermits();
         commitFinished();
-        startCompactions(mayStart);
       }
     }
     if (cutShort && !context.isCancelled()) {
@@ -312,6 +310,17 @@ public final class MaintenanceScheduler implements AutoCloseable {
           "maintenance.budget is spent. The next sync goes on compacting, and firn maintain has no"
               + " limit.");
     }
+  }
+
+  /** Starts what is due, in place of the jobs of broken tables, which nothing would ever commit. */
+  private boolean startAndKeepJobs(BooleanSupplier mayStart) {
+    int known;
+    do {
+      known = broken.size();
+      running.retainTables(table -> !broken.contains(table));
+      startCompactions(mayStart);
+    } while (broken.size() > known);
+    return !running.jobs().isEmpty();
   }
 
   private void commitFinished() {
