@@ -1,5 +1,6 @@
 package dev.firn.writer.history;
 
+import dev.firn.catalog.FirnException;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.table.CommittedPosition;
@@ -96,6 +97,9 @@ public final class HistoryTable {
       history.updateProperties().set(TableProperties.FORMAT_VERSION, version).commit();
     }
     HistoryState state = HistoryState.of(metadata(history));
+    if (!state.isEqualTo(base)) {
+      requireUnchanged(base);
+    }
     boolean whole = isChangedOutside();
     if (state.isAheadOf(base)) {
       // If another engine has changed it too, this commit hides that.
@@ -170,6 +174,19 @@ public final class HistoryTable {
    */
   private boolean hasOlderFormat() {
     return metadata(history).formatVersion() < metadata(table).formatVersion();
+  }
+
+  /**
+   * The history was loaded after its table. If another instance has committed to both in between,
+   * the history only seems to be ahead, and taking that commit back would lose its versions.
+   */
+  private void requireUnchanged(TableMetadata base) {
+    TableMetadata latest = ((HasTableOperations) table).operations().refresh();
+    if (!HistoryState.equalTo(latest, 0).equals(HistoryState.equalTo(base, 0))) {
+      throw new FirnException.OutsideFailure(
+          "Another instance of the pipeline %s has written to %s. This one left its history as it is. Run one at a time."
+              .formatted(settings.pipeline(), table.name()));
+    }
   }
 
   private boolean isChangedOutside() {

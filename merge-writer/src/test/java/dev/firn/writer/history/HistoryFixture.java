@@ -65,8 +65,12 @@ final class HistoryFixture implements AutoCloseable {
   }
 
   HistoryTable open() {
+    return open(table.counted());
+  }
+
+  HistoryTable open(Table loaded) {
     return new HistoryTable(
-        table.counted(), table.counted(history()), Map.of(), settings(), table.allocator());
+        loaded, table.counted(history()), Map.of(), settings(), table.allocator());
   }
 
   void catchUp() {

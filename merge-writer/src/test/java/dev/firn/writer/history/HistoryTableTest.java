@@ -1,5 +1,8 @@
 package dev.firn.writer.history;
 
+import org.apache.iceberg.Table;
+import dev.firn.catalog.FirnException;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static dev.firn.writer.fixtures.TableFixture.NOTES;
 import static dev.firn.writer.fixtures.TestChange.ABSENT;
 import static dev.firn.writer.fixtures.TestChange.delete;
@@ -58,6 +61,23 @@ class HistoryTableTest {
               "2|b ~20-",
               "3|a 10-~20",
               "4|b ~20-30");
+    }
+  }
+
+  @Test
+  void anOvertakenInstanceLeavesTheVersionsThatItsSuccessorHasCommitted() {
+    try (HistoryFixture lake = new HistoryFixture(folder, NOTES, 3)) {
+      lake.stream(SPEC, new Transaction(10, insert(1L, "a", "")));
+      Table loadedEarlier = lake.table.table();
+      lake.stream(
+          SPEC, new Transaction(20, update(1L, "b", "")), new Transaction(30, update(1L, "c", "")));
+
+      assertThatThrownBy(() -> lake.open(loadedEarlier).catchUp(() -> {}))
+          .isInstanceOf(FirnException.OutsideFailure.class)
+          .hasMessageContaining("Another instance");
+
+      assertThat(lake.select("id", "title"))
+          .containsExactlyInAnyOrder("1|a 10-20", "1|b 20-30", "1|c 30-");
     }
   }
 
