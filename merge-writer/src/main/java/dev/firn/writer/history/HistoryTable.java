@@ -1,8 +1,8 @@
 package dev.firn.writer.history;
 
-import dev.firn.catalog.FirnException;
 import static java.util.Objects.requireNonNull;
 
+import dev.firn.catalog.FirnException;
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.columnar.text.NumberText;
 import dev.firn.writer.MergeWriter;

@@ -1,8 +1,5 @@
 package dev.firn.writer.history;
 
-import org.apache.iceberg.Table;
-import dev.firn.catalog.FirnException;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static dev.firn.writer.fixtures.TableFixture.NOTES;
 import static dev.firn.writer.fixtures.TestChange.ABSENT;
 import static dev.firn.writer.fixtures.TestChange.delete;
@@ -13,7 +10,9 @@ import static dev.firn.writer.history.HistoryFixture.START;
 import static org.apache.iceberg.types.Types.NestedField.optional;
 import static org.apache.iceberg.types.Types.NestedField.required;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.firn.catalog.FirnException;
 import dev.firn.columnar.batch.JsonPatch;
 import dev.firn.writer.MergeWriter;
 import dev.firn.writer.fixtures.TableFixture;
@@ -28,6 +27,7 @@ import java.util.List;
 import java.util.Random;
 import java.util.stream.LongStream;
 import org.apache.iceberg.Schema;
+import org.apache.iceberg.Table;
 import org.apache.iceberg.expressions.Expressions;
 import org.apache.iceberg.types.Types;
 import org.apache.iceberg.types.Types.NestedField;
