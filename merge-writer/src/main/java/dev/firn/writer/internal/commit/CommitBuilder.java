@@ -116,9 +116,7 @@ final class CommitBuilder {
   private InMemoryTableOperations newDraft(TableMetadata start, boolean addsDeletes) {
     return new InMemoryTableOperations(
         operations,
-        ExpiryGuard.isDue(base, addsDeletes)
-            ? ExpiryGuard.addTo(start, base.currentSchemaId(), operations)
-            : start);
+        ExpiryGuard.isDue(base, addsDeletes) ? ExpiryGuard.addTo(start, base, operations) : start);
   }
 
   private <T extends SnapshotUpdate<T>> CommitInfo commitAtSamePosition(T update) {

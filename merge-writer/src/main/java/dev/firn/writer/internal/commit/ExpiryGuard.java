@@ -44,16 +44,19 @@ final class ExpiryGuard {
   /**
    * Writes the empty snapshot's manifest list, and returns the table with the tag.
    *
-   * @param schemaId one that the catalog has. A REST catalog gets this snapshot before the rest of
-   *     its commit, and may never get that
+   * @param stored the table as the catalog has it, whose schema the snapshot gets. A REST catalog
+   *     gets this snapshot before the rest of its commit, and may never get that
    */
-  static TableMetadata addTo(TableMetadata table, int schemaId, TableOperations operations) {
+  static TableMetadata addTo(
+      TableMetadata table, TableMetadata stored, TableOperations operations) {
     // Iceberg makes a snapshot without a parent only for a table that has no current one.
-    TableMetadata empty =
-        TableMetadata.buildFrom(table)
-            .removeRef(SnapshotRef.MAIN_BRANCH)
-            .setCurrentSchema(schemaId)
-            .build();
+    TableMetadata.Builder draft =
+        TableMetadata.buildFrom(stored).removeRef(SnapshotRef.MAIN_BRANCH);
+    // The commit's earlier snapshots have taken sequence numbers and row ids.
+    table.snapshots().stream()
+        .filter(earlier -> stored.snapshot(earlier.snapshotId()) == null)
+        .forEach(draft::addSnapshot);
+    TableMetadata empty = draft.build();
     Snapshot snapshot =
         new InMemoryTableOperations(operations, empty).table(TAG).newFastAppend().apply();
     return TableMetadata.buildFrom(table)
