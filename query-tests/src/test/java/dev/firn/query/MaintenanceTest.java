@@ -250,7 +250,9 @@ class MaintenanceTest {
         .hasMessageContaining("firn tag --drop close");
     assertThat(pipeline.engine().dropTag("close")).hasSize(2);
     pipeline.step("SELECT");
-    assertThat(pipeline.lake().table("entries").snapshots()).hasSize(1);
+    assertThat(pipeline.lake().refs("entries")).containsExactly("main");
+    assertThat(pipeline.lake().table("entries").snapshots())
+        .hasSameSizeAs(pipeline.lake().table("entries").refs().keySet());
   }
 
   private long files(String folder) throws IOException {
